@@ -1,0 +1,28 @@
+"""Sign-language video to glosses with mLTSF-Net.
+
+Names load on first use, so that recognising with an exported build never imports TensorFlow.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Batches": "training",
+    "Dataset": "data",
+    "InputError": "errors",
+    "MLTSFNet": "models",
+    "Recognizer": "api",
+    "export": "exporting",
+    "load_model": "models",
+    "load_settings": "settings",
+    "train": "training",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

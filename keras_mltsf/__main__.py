@@ -1,0 +1,3 @@
+from keras_mltsf.cli import main
+
+main()

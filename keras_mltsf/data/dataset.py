@@ -1,0 +1,143 @@
+"""A manifest's clips, checked and ready to be batched."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+from rich.console import Console
+from rich.markup import escape
+from rich.progress import track
+
+from keras_mltsf.data import cache
+from keras_mltsf.data.manifest import Row, parse_manifest
+from keras_mltsf.data.preprocessing import Preprocessing
+from keras_mltsf.data.reading import read_frames
+from keras_mltsf.data.survey import survey
+from keras_mltsf.data.table import Problem
+from keras_mltsf.data.vocabulary import Vocabulary, min_frames
+from keras_mltsf.errors import InputError, refuse
+from keras_mltsf.files import StrPath
+from keras_mltsf.settings import Settings, load_settings
+
+MAX_TRAINING_FRAMES = 3000
+SIZED_CLIPS = 8
+
+T = TypeVar("T")
+Frames = np.ndarray | cache.CachedClip
+
+
+class Dataset:
+    """Reads and checks every clip of a manifest once, and keeps the prepared frames.
+
+    They stay in memory up to `training.memory_gib`, and go to the frame cache beyond that.
+
+    Args:
+        settings: a preset's name, or the result of `load_settings`.
+        preprocessing: by default, chosen from these clips. Give the training set's to a dev set.
+    """
+
+    def __init__(
+        self,
+        manifest: StrPath,
+        settings: Settings | str | None = None,
+        preprocessing: Preprocessing | None = None,
+    ) -> None:
+        self.settings = settings if isinstance(settings, Settings) else load_settings(settings)
+        self.rows, problems = parse_manifest(manifest)
+        self.preprocessing = preprocessing or survey(self.rows, self.settings.input)
+        self.clips, unreadable = map_rows(self._loader(), self.rows, f"Reading {manifest}")
+        refuse(sorted(problems + unreadable, key=lambda problem: problem.row))
+        self.lengths = [len(clip) for clip in self.clips]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        glosses = {gloss for row in self.rows for gloss in row.glosses}
+        return Vocabulary(sorted(glosses), self.preprocessing)
+
+    def _loader(self) -> Callable[[Row], Frames]:
+        def read(row: Row) -> np.ndarray:
+            return read_training_clip(row, self.preprocessing)
+
+        samples, _ = map_rows(read, self.rows[:: len(self.rows) // SIZED_CLIPS + 1])
+        raw = len(self.rows) * sum(frames.nbytes for frames in samples)
+        if raw <= self.settings.training.memory_gib * 2**30 * len(samples):
+            return read
+        folder = cache.default_folder()
+
+        def entry(row: Row) -> cache.CachedClip:
+            return cache.CachedClip(row.clip, self.preprocessing, folder)
+
+        present, _ = map_rows(
+            lambda row: row.clip.path.exists() and entry(row).is_whole(), self.rows
+        )
+        size = sum(len(frame) for frames in samples for frame in cache.encode(frames))
+        cache.require_space(folder, present.count(False) * size // len(samples))
+
+        def read_through_cache(row: Row) -> Frames:
+            if not row.clip.path.exists():
+                return read(row)  # which names the problem
+            cached = entry(row)
+            if not cached.is_whole():
+                cached.write(read(row))
+            return cached
+
+        return read_through_cache
+
+
+def read_training_clip(row: Row, preprocessing: Preprocessing) -> np.ndarray:
+    clip, frames = row.clip, []
+    if ((clip.end or 0) - clip.start) * preprocessing.fps <= MAX_TRAINING_FRAMES:
+        frames = list(itertools.islice(read_frames(clip, preprocessing), MAX_TRAINING_FRAMES + 1))
+    if not 0 < len(frames) <= MAX_TRAINING_FRAMES:
+        raise InputError(
+            f"{clip.path}: longer than the limit of {MAX_TRAINING_FRAMES} frames for training; "
+            "cut it into sentences with the start and end columns"
+        )
+    return np.stack(frames)
+
+
+def too_short(row: Row, frames: int, stride: int) -> Problem | None:
+    """Why CTC cannot learn from this clip, if it cannot."""
+    needed = min_frames(row.glosses, stride)
+    if frames >= needed:
+        return None
+    return row.problem(
+        f"the label is too long for its clip: {len(row.glosses)} glosses need {needed} frames at "
+        f"stride {stride}, and {row.id} has {frames}"
+    )
+
+
+def map_rows(
+    work: Callable[[Row], T], rows: Sequence[Row], description: str = ""
+) -> tuple[list[T], list[Problem]]:
+    """Does the work on all cores. Returns the results, and the problems of rows that failed."""
+
+    def attempt(row: Row) -> T | Problem:
+        try:
+            return work(row)
+        except InputError as error:
+            return row.problem(error)
+
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 16))
+    try:
+        outcomes = list(with_progress(pool.map(attempt, rows), description, len(rows)))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return (
+        [outcome for outcome in outcomes if not isinstance(outcome, Problem)],
+        [outcome for outcome in outcomes if isinstance(outcome, Problem)],
+    )
+
+
+def with_progress(items: Iterable[T], description: str, total: int) -> Iterable[T]:
+    """Draws a bar on standard error, if that is a terminal and there is a description."""
+    console = Console(stderr=True)
+    if not (description and console.is_terminal):
+        return items
+    return track(items, escape(description), total, console=console, transient=True)

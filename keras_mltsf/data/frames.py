@@ -1,0 +1,116 @@
+"""Frames as they are stored, and the readers of frame folders and tracks."""
+
+import functools
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from keras_mltsf.data.manifest import Clip
+from keras_mltsf.errors import InputError
+
+MAX_SIDE = 8192
+MAX_FEATURES = 8192
+IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
+VIDEO_SUFFIXES = {
+    ".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts",
+    ".wmv", ".ogv", ".flv", ".3gp", ".mxf",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class SourceFrame:
+    """A frame that is only converted to an array if the model's frame rate needs it.
+
+    Attributes:
+        pixel_aspect: a pixel's width over its height.
+    """
+
+    time: float
+    end: float
+    load: Callable[[], np.ndarray]
+    pixel_aspect: float = 1.0
+
+
+def check_size(width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE:
+        raise InputError(f"frames of {width}x{height} are over the limit of {MAX_SIDE} px a side")
+
+
+def is_track(path: Path) -> bool:
+    return path.suffix.lower() == ".npy"
+
+
+def visible_entries(folder: Path) -> list[Path]:
+    """A folder's entries in natural order (2 before 10), without hidden ones."""
+
+    def natural(path: Path) -> list[str | int]:
+        parts = re.split(r"([0-9]+)", path.name.casefold())
+        return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+    hidden = (".", "__MACOSX")
+    return sorted((p for p in folder.iterdir() if not p.name.startswith(hidden)), key=natural)
+
+
+def list_frames(folder: Path) -> list[Path]:
+    """The numbered images of a folder. Others, such as `cover.jpg`, are not frames."""
+    series: dict[str, list[Path]] = {}
+    for path in visible_entries(folder):
+        if path.suffix.lower() in IMAGE_SUFFIXES and re.search("[0-9]", path.stem):
+            series.setdefault(re.sub("[0-9]+", "#", path.stem.casefold()), []).append(path)
+    found = sorted(series.values(), key=len, reverse=True) or [[]]
+    if len(found) > 1 and 2 * len(found[1]) > len(found[0]):
+        raise InputError(
+            f"the folder holds two series of images, such as {found[0][0].name} and "
+            f"{found[1][0].name}; keep one"
+        )
+    if len({path.stem for path in found[0]}) < len(found[0]):
+        raise InputError("the folder holds the same frames in two image formats; keep one")
+    return found[0]
+
+
+def find_clips(folder: Path) -> list[Path]:
+    """The videos, tracks and frame folders at or below a folder."""
+    found = []
+    for entry in visible_entries(folder):
+        if entry.is_dir():
+            found += find_clips(entry)
+        elif entry.suffix.lower() in VIDEO_SUFFIXES or is_track(entry):
+            found.append(entry)
+    return found or ([folder] if list_frames(folder) else [])
+
+
+def read_folder(clip: Clip, fps: float) -> Iterator[SourceFrame]:
+    files = list_frames(clip.path)
+    if not files:
+        raise InputError("the folder has no numbered images")
+    for index in range(min(int(clip.start * fps), len(files) - 1), len(files)):
+        yield SourceFrame(index / fps, (index + 1) / fps, functools.partial(_image, files[index]))
+
+
+def read_track(clip: Clip, fps: float) -> Iterator[SourceFrame]:
+    try:
+        track = np.lib.format.open_memmap(clip.path, mode="r")
+    except (ValueError, EOFError) as error:
+        raise InputError(f"not a readable .npy array ({error})") from None
+    if track.ndim != 2 or not track.size or track.dtype.kind not in "fiu":
+        raise InputError(
+            f"a track must be numbers of shape (frames, features), not {track.dtype} {track.shape}"
+        )
+    if track.shape[1] > MAX_FEATURES:
+        raise InputError(f"{track.shape[1]} features are over the limit of {MAX_FEATURES}")
+    for index in range(min(int(clip.start * fps), len(track) - 1), len(track)):
+        row = functools.partial(np.array, track[index], np.float32)
+        yield SourceFrame(index / fps, (index + 1) / fps, row)
+
+
+def _image(path: Path) -> np.ndarray:
+    data = np.fromfile(path, np.uint8)
+    image = cv2.imdecode(data, cv2.IMREAD_COLOR_RGB) if data.size else None
+    if image is None:
+        raise InputError(f"{path.name} is not a readable image")
+    check_size(image.shape[1], image.shape[0])
+    return image

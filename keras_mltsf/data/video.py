@@ -1,0 +1,110 @@
+"""Decoding video with PyAV, upright and in RGB."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import av
+import numpy as np
+from av.video.reformatter import Colorspace, VideoReformatter
+
+from keras_mltsf.data.frames import SourceFrame, check_size
+from keras_mltsf.data.manifest import Clip
+from keras_mltsf.errors import InputError
+
+# FFmpeg's matrix tags. Its scaler refuses some, such as bt2020c (10), so each is named here.
+_MATRICES = {
+    1: Colorspace.ITU709,
+    4: Colorspace.FCC,
+    7: Colorspace.SMPTE240M,
+    9: Colorspace.BT2020,
+    10: Colorspace.BT2020,
+}
+MISSING_SECONDS = 0.5
+"""A video that ends earlier than it says by more than this has been cut off."""
+
+
+def open_media(path: Any) -> Any:
+    """Opens a local file. Playlists inside it cannot send FFmpeg to the network."""
+    options = {"protocol_whitelist": "file"}
+    return av.open(f"file:{path}", options=options, metadata_errors="ignore")
+
+
+def read_video(clip: Clip) -> Iterator[SourceFrame]:
+    """Frames from the last key frame before `clip.start` on. Time 0 is the file's first frame."""
+    try:
+        # Some containers seek past the time asked for; then try from further back.
+        for margin in (0.0, 2.0, 20.0, clip.start):
+            seek = 0.0 if clip.fps else max(0.0, clip.start - margin)
+            with open_media(clip.path) as container:
+                frames = _decode(container, seek, clip.fps)
+                first = next(frames, None)
+                if first and (not seek or first.time <= clip.start):
+                    yield first
+                    yield from frames
+                    return
+        raise InputError("the video has no frames")
+    except av.FFmpegError as error:
+        raise InputError(f"not a readable video, or damaged ({error.strerror})") from None
+
+
+def _decode(container: Any, seek: float, fps: float | None) -> Iterator[SourceFrame]:
+    pictures = av.stream.Disposition.attached_pic
+    stream = next((s for s in container.streams.video if not s.disposition & pictures), None)
+    if stream is None or stream.codec_context is None:
+        raise InputError("the file has no video stream that can be decoded")
+    check_size(stream.codec_context.width, stream.codec_context.height)
+    # Frame threads hide decoding errors; slice threads report them.
+    stream.thread_type = "SLICE"
+    period = 1 / float(fps or stream.guessed_rate or 25)
+    origin = float((stream.start_time or 0) * stream.time_base)
+    if seek:
+        container.seek(int((origin + seek) / stream.time_base), stream=stream)
+    convert = functools.partial(_to_rgb, VideoReformatter())
+    pixel_aspect = float(stream.sample_aspect_ratio or 1)
+    time, end, count = -period, 0.0, 0
+    for count, frame in enumerate(container.decode(stream), 1):
+        stamped = frame.time - origin if frame.time is not None and not fps else time + period
+        if (count == 1 and not seek) or (count > 1 and stamped < time - MISSING_SECONDS):
+            # The clock starts here, or starts again where two recordings were joined.
+            origin, stamped = origin + stamped - end, end
+        time = max(stamped, time)
+        duration = float(frame.duration * stream.time_base) if frame.duration and not fps else 0
+        end = time + (duration or period)
+        aspect = 1 / pixel_aspect if round(frame.rotation / 90) % 2 else pixel_aspect
+        yield SourceFrame(time, end, functools.partial(convert, frame), aspect)
+    promised = _promised_seconds(stream)
+    if count and not fps and end < promised - MISSING_SECONDS:
+        raise InputError(f"the video is cut off: it stops at {end:.1f} s of {promised:.1f} s")
+
+
+def _promised_seconds(stream: Any) -> float:
+    if tag := stream.metadata.get("DURATION"):  # Matroska's, measured from time 0
+        hours, minutes, seconds = map(float, tag.split(":"))
+        start = float((stream.start_time or 0) * stream.time_base)
+        return 3600 * hours + 60 * minutes + seconds - start
+    if stream.container.format.name == "avi":  # its duration is estimated from the file's size
+        return float(stream.frames * stream.time_base)
+    # Without a frame count, the duration is a guess or belongs to the whole file.
+    return float(stream.duration * stream.time_base) if stream.frames and stream.duration else 0.0
+
+
+def _to_rgb(reformatter: VideoReformatter, frame: Any) -> np.ndarray:
+    check_size(frame.width, frame.height)
+    matrix = _MATRICES.get(frame.colorspace, Colorspace.ITU601)
+    rgb = reformatter.reformat(
+        frame,
+        format="rgb24",
+        src_colorspace=matrix,
+        dst_colorspace=matrix,
+        src_color_range=frame.color_range,
+        threads=1,
+    ).to_ndarray()
+    display = frame.side_data.get("DISPLAYMATRIX")
+    if display is None:
+        return rgb
+    # The matrix sends (x, y) to (a x + c y, b x + d y): quarter turns and mirrors.
+    a, b, _, c, d = np.frombuffer(bytes(display), np.int32)[:5].astype(float)
+    if abs(b) > abs(a):
+        rgb, a, d = rgb.swapaxes(0, 1), c, b
+    return np.ascontiguousarray(rgb[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1])

@@ -1,0 +1,1 @@
+"""From log-probabilities to glosses, and from glosses to scores. Nothing here needs Keras."""

@@ -1,0 +1,75 @@
+"""Everything besides the weights that travels with a model, and decoding by it."""
+
+import functools
+import math
+
+import msgspec
+import numpy as np
+
+from keras_mltsf.data.preprocessing import Preprocessing
+from keras_mltsf.data.vocabulary import Vocabulary, min_frames
+from keras_mltsf.decoding.alignment import best_path
+from keras_mltsf.decoding.beam import BeamSearch
+from keras_mltsf.decoding.emissions import Gloss, GreedySearch, Search, Timeline
+from keras_mltsf.decoding.language_model import LanguageModel
+from keras_mltsf.errors import InputError
+from keras_mltsf.settings import Decoding
+
+PATIENCE_SECONDS = 4.0
+
+_parsed = functools.lru_cache(maxsize=4)(LanguageModel.from_arpa)
+
+
+class ModelCard(msgspec.Struct, frozen=True):
+    """Attributes:
+    vocabulary: the glosses of classes 1, 2 and so on.
+    stride: frames to one step of output.
+    language_model: ARPA text, used when `decoding.beam` is above 1. May be empty.
+    """
+
+    vocabulary: tuple[str, ...]
+    preprocessing: Preprocessing
+    stride: int
+    decoding: Decoding = Decoding()
+    language_model: str = ""
+
+    @property
+    def step_seconds(self) -> float:
+        return self.stride / self.preprocessing.fps
+
+    def with_decoding(self, **changes: object) -> "ModelCard":
+        """A copy with other decoder settings. A value of None changes nothing."""
+        values = msgspec.structs.asdict(self.decoding)
+        values |= {key: value for key, value in changes.items() if value is not None}
+        try:
+            return msgspec.structs.replace(self, decoding=msgspec.convert(values, Decoding))
+        except msgspec.ValidationError as error:
+            raise InputError(f"bad decoder setting: {str(error).replace('$.', '')}") from None
+
+    def search(self) -> Search:
+        if self.decoding.beam == 1:
+            return GreedySearch()
+        lm = _parsed(self.language_model) if self.language_model else None
+        patience = math.ceil(PATIENCE_SECONDS / self.step_seconds)
+        return BeamSearch(self.vocabulary, self.decoding, lm, patience)
+
+    def timeline(self) -> Timeline:
+        return Timeline(self.vocabulary, self.step_seconds, self.decoding.merge_repeats)
+
+    def decode(self, log_probs: np.ndarray) -> list[str]:
+        """The glosses of a whole clip."""
+        search = self.search()
+        emissions = search.push(log_probs) + search.flush()
+        return [gloss.gloss for gloss in self.timeline().flush(emissions, math.inf, 0.0)]
+
+    def align(
+        self, log_probs: np.ndarray, glosses: tuple[str, ...], frames: int, origin: float = 0.0
+    ) -> list[Gloss]:
+        """Times for a clip's known glosses."""
+        label = Vocabulary(self.vocabulary).encode(glosses)
+        if frames < min_frames(label, self.stride):
+            raise InputError(f"the label is too long for its clip of {frames} frames")
+        search = GreedySearch()
+        emissions = search.follow(best_path(log_probs, label), log_probs) + search.flush()
+        timeline = Timeline(self.vocabulary, self.step_seconds, merge_repeats=False)
+        return timeline.flush(emissions, frames / self.preprocessing.fps, origin)

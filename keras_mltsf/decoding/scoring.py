@@ -1,0 +1,140 @@
+"""Word error rate: all errors over all reference glosses."""
+
+import itertools
+import string
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jiwer
+import numpy as np
+
+from keras_mltsf.decoding.protocols import PROTOCOLS
+from keras_mltsf.errors import InputError
+
+EMPTY = "[EMPTY]"
+MAX_SCLITE_GLOSSES = 5000
+RESAMPLES = 2000
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+Pair = tuple[str | None, str | None]
+"""A reference gloss and the hypothesis's gloss beside it. None marks a gap."""
+
+
+@dataclass(frozen=True)
+class ClipScore:
+    id: str
+    signer: str
+    pairs: list[Pair]
+    substitutions: int
+    deletions: int
+    insertions: int
+    reference_glosses: int
+
+    @property
+    def errors(self) -> int:
+        return self.substitutions + self.deletions + self.insertions
+
+
+def score_clip(
+    reference: Sequence[str],
+    hypothesis: Sequence[str],
+    protocol: str = "plain",
+    id: str = "",
+    signer: str = "",
+) -> ClipScore:
+    rules = PROTOCOLS[protocol]
+    reference = rules.reference(reference)
+    if rules.sclite:
+        pairs = sclite_alignment(
+            reference, rules.hypothesis(hypothesis) or [EMPTY] * bool(reference)
+        )
+    else:
+        pairs = _edit_alignment(reference, rules.hypothesis(hypothesis))
+    fold = _fold if rules.sclite else str
+    return ClipScore(
+        id,
+        signer,
+        pairs,
+        substitutions=sum(bool(a and b and fold(a) != fold(b)) for a, b in pairs),
+        deletions=sum(b is None for _, b in pairs),
+        insertions=sum(a is None for a, _ in pairs),
+        reference_glosses=len(reference),
+    )
+
+
+def wer(clips: Sequence[ClipScore]) -> float:
+    """In percent. With no reference gloss at all, each false gloss counts as 100."""
+    return 100 * sum(c.errors for c in clips) / max(1, sum(c.reference_glosses for c in clips))
+
+
+def wer_interval(clips: Sequence[ClipScore]) -> tuple[float, float]:
+    """The 95% percentile interval from resampling whole clips, with a fixed seed."""
+    counts = np.array([(clip.errors, clip.reference_glosses) for clip in clips])
+    kinds, weights = np.unique(counts, axis=0, return_counts=True)
+    draws = np.random.default_rng(0).multinomial(len(clips), weights / len(clips), RESAMPLES)
+    errors, glosses = (draws @ kinds).T
+    low, high = np.percentile(100 * errors / np.maximum(glosses, 1), [2.5, 97.5])
+    return float(low), float(high)
+
+
+def by_signer(clips: Sequence[ClipScore]) -> dict[str, list[ClipScore]]:
+    groups: dict[str, list[ClipScore]] = {}
+    for clip in clips:
+        if clip.signer:
+            groups.setdefault(clip.signer, []).append(clip)
+    return dict(sorted(groups.items()))
+
+
+def summarise(clips: Sequence[ClipScore]) -> dict[str, Any]:
+    counts = ("substitutions", "deletions", "insertions", "reference_glosses")
+    return {
+        "wer": wer(clips),
+        **{key: sum(getattr(clip, key) for clip in clips) for key in counts},
+        "clips": len(clips),
+        "wer_interval": wer_interval(clips),
+        "wer_by_signer": {signer: wer(own) for signer, own in by_signer(clips).items()},
+    }
+
+
+def sclite_alignment(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Pair]:
+    """A substitution costs 4 and a gap 3. Ties go to the diagonal, then to the insertion."""
+    if max(len(reference), len(hypothesis)) > MAX_SCLITE_GLOSSES:
+        raise InputError(f"this protocol scores clips of at most {MAX_SCLITE_GLOSSES} glosses")
+    folded = np.array([_fold(gloss) for gloss in hypothesis], str)
+    gaps = 3 * np.arange(len(hypothesis) + 1, dtype=np.int32)
+    costs = [gaps]
+    for gloss in reference:
+        row = costs[-1] + 3
+        row[1:] = np.minimum(row[1:], costs[-1][:-1] + 4 * (folded != _fold(gloss)))
+        costs.append(np.minimum.accumulate(row - gaps) + gaps)  # runs of insertions
+    pairs: list[Pair] = []
+    i, j = len(reference), len(hypothesis)
+    while i or j:
+        if (
+            i
+            and j
+            and costs[i][j] == costs[i - 1][j - 1] + 4 * (_fold(reference[i - 1]) != folded[j - 1])
+        ):
+            i, j = i - 1, j - 1
+            pairs.append((reference[i], hypothesis[j]))
+        elif j and costs[i][j] == costs[i][j - 1] + 3:
+            j -= 1
+            pairs.append((None, hypothesis[j]))
+        else:
+            i -= 1
+            pairs.append((reference[i], None))
+    return pairs[::-1]
+
+
+def _fold(gloss: str) -> str:
+    return gloss.translate(_ASCII_LOWER)  # sclite ignores the case of ASCII letters only
+
+
+def _edit_alignment(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Pair]:
+    pairs: list[Pair] = []
+    for chunk in jiwer.process_words(" ".join(reference), " ".join(hypothesis)).alignments[0]:
+        said = reference[chunk.ref_start_idx : chunk.ref_end_idx]
+        heard = hypothesis[chunk.hyp_start_idx : chunk.hyp_end_idx]
+        pairs += itertools.zip_longest(said, heard)
+    return pairs

@@ -1,0 +1,29 @@
+"""Choosing the language model's weight and the gloss bonus on dev clips."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from keras_mltsf.decoding.card import ModelCard
+from keras_mltsf.decoding.scoring import score_clip, wer
+
+LM_WEIGHTS = (0.0, 0.3, 0.6, 1.0, 1.5, 2.0)
+GLOSS_BONUSES = (0.0, 1.0, 2.0, 3.0)
+TUNING_BEAM = 8
+TUNING_CLIPS = 200
+
+
+def tune(
+    card: ModelCard, outputs: Sequence[np.ndarray], references: Sequence[Sequence[str]]
+) -> ModelCard:
+    """The card with the grid's best pair. Ties go to the smaller weight and bonus."""
+    clips = list(zip(references, outputs, strict=True))[:: len(outputs) // TUNING_CLIPS + 1]
+    beam = card.decoding.beam if card.decoding.beam > 1 else TUNING_BEAM
+
+    def dev_wer(pair: tuple[float, float]) -> float:
+        trial = card.with_decoding(beam=beam, lm_weight=pair[0], gloss_bonus=pair[1])
+        return wer([score_clip(r, trial.decode(o), card.decoding.protocol) for r, o in clips])
+
+    weight, bonus = min(itertools.product(LM_WEIGHTS, GLOSS_BONUSES), key=dev_wer)
+    return card.with_decoding(lm_weight=weight, gloss_bonus=bonus)

@@ -1,0 +1,119 @@
+"""Reading text, and writing files and folders so that a crash never leaves half of one."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from keras_mltsf.errors import InputError
+
+StrPath = str | os.PathLike[str]
+T = TypeVar("T")
+
+MAX_TEXT_BYTES = 256 * 2**20
+FORMAT_VERSION = 1
+"""Of models, runs and builds. Raise it together with a migration."""
+
+PARTIAL = ".partial-"
+"""Starts the name of whatever is still being written."""
+
+
+def read_text(path: StrPath) -> str:
+    """A UTF-8 file's text, with or without a byte-order mark."""
+    try:
+        if Path(path).stat().st_size > MAX_TEXT_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_TEXT_BYTES >> 20} MiB")
+        return Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path}: not UTF-8 text (byte {error.start}); save it as UTF-8, in Excel 'CSV UTF-8'"
+        ) from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def check_version(version: int, source: object) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{source} has format version {version}, but this keras_mltsf reads up to "
+            f"{FORMAT_VERSION}; upgrade keras_mltsf"
+        )
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int
+
+
+def read_record(path: Path, kind: type[T]) -> T:
+    """One of our own JSON files, checked against its format version and schema."""
+    text = read_text(path)
+    try:
+        check_version(msgspec.json.decode(text, type=_Versioned).format_version, path)
+        return msgspec.json.decode(text, type=kind)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path} is damaged or was not written by keras_mltsf: {error}") from None
+
+
+def write_record(path: Path, record: object) -> None:
+    write_text(path, msgspec.json.format(msgspec.json.encode(record)).decode() + "\n")
+
+
+def write_text(path: StrPath, text: str) -> None:
+    with atomic_file(path) as partial:
+        partial.write_text(text, encoding="utf-8", newline="")
+
+
+@contextmanager
+def atomic_file(path: StrPath) -> Iterator[Path]:
+    """Yields a name to write to, which replaces `path` only once the block has succeeded."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(PARTIAL + path.name)
+    try:
+        yield partial
+        with partial.open("r+b") as written:
+            os.fsync(written.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def claim_folder(path: Path, marker: str, overwrite: bool) -> None:
+    """Refuses an output folder that holds anything, unless it is ours and may be overwritten.
+
+    Args:
+        marker: the name of a file that only our own folders of this kind have.
+    """
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path} is a file; name a folder")
+    if not path.exists() or all(entry.name.startswith(PARTIAL) for entry in path.iterdir()):
+        return
+    if not (path / marker).exists():
+        raise InputError(f"{path} holds files that are not ours; name a new or empty folder")
+    if not overwrite:
+        raise InputError(f"{path} already holds a result; pass --overwrite or name a new folder")
+
+
+@contextmanager
+def staged_folder(path: Path) -> Iterator[Path]:
+    """Yields an empty folder whose entries move into `path` once the block has succeeded.
+
+    They replace entries of the same name. Everything else in `path` stays.
+    """
+    stage, replaced = path / f"{PARTIAL}new", path / f"{PARTIAL}old"
+    for folder in (stage, replaced):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+    try:
+        yield stage
+        for entry in sorted(stage.iterdir(), key=Path.is_dir):
+            if (path / entry.name).is_dir():
+                (path / entry.name).rename(replaced / entry.name)
+            entry.replace(path / entry.name)
+    finally:
+        for folder in (stage, replaced):
+            shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,83 @@
+"""Argument checks and mask handling that the layers share."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+Tensor = Any
+Shape = tuple[int | None, ...]
+
+serializable = keras.saving.register_keras_serializable(package="keras_mltsf")
+
+
+def one_of(name: str, value: Any, choices: Sequence[Any]) -> Any:
+    if value not in choices:
+        raise ValueError(f"`{name}` must be one of {tuple(choices)}. Received: {name}={value!r}")
+    return value
+
+
+def positive(name: str, values: int | Sequence[int]) -> tuple[int, ...]:
+    """One or more whole numbers above zero, as a tuple."""
+    numbers = tuple(values) if isinstance(values, Sequence) else (values,)
+    if not numbers or not all(isinstance(number, int) and number > 0 for number in numbers):
+        raise ValueError(f"`{name}` takes whole numbers above 0. Received: {name}={values!r}")
+    return numbers
+
+
+def channels_of(shape: Shape) -> int:
+    if len(shape) != 3 or shape[-1] is None:
+        raise ValueError(f"Expected features (batch, time, channels). Received: shape={shape}")
+    return shape[-1]
+
+
+def validity(x: Tensor, mask: Tensor | None) -> Tensor:
+    """The mask as (batch, time) booleans; all true if there is none."""
+    return ops.ones(ops.shape(x)[:2], "bool") if mask is None else ops.cast(mask, "bool")
+
+
+def blank_out(x: Tensor, valid: Tensor) -> Tensor:
+    """Zeros where not valid, whatever was there, NaN included."""
+    return ops.where(ops.expand_dims(valid, -1), x, ops.zeros((), x.dtype))
+
+
+def pad_time(x: Tensor, left: int, right: int) -> Tensor:
+    return ops.pad(x, [(0, 0), (left, right)] + [(0, 0)] * (len(x.shape) - 2))
+
+
+def trim_time(x: Tensor, left: int, right: int) -> Tensor:
+    return x[:, left : -right or None]
+
+
+def replica_mean(x: Tensor) -> Tensor:
+    """The mean of a tensor over a `tf.distribute` strategy's replicas.
+
+    JAX needs nothing of the kind: there a layer sees the whole batch.
+    """
+    if keras.backend.backend() != "tensorflow":
+        return x
+    return ops.moments(ops.expand_dims(x, 0), axes=[0], synchronized=True)[0]
+
+
+def per_frame(
+    encode: Callable[..., Tensor], clips: Sequence[Tensor], mask: Tensor | None, training: bool
+) -> Tensor:
+    """Runs an image model over (batch, time, ...) tensors by folding time into the batch.
+
+    In training, real frames take the place of padding, so that the batch statistics of any image
+    model are those of real frames.
+    """
+    batch, time = ops.shape(clips[0])[:2]
+    flat = [ops.reshape(clip, (-1, *clip.shape[2:])) for clip in clips]
+    if training and mask is not None:
+        real = ops.reshape(ops.cast(mask, "int32"), (-1,))
+        places = ops.arange(batch * time, dtype="int32")
+        real_first = ops.argsort(places - real * batch * time)
+        stand_ins = ops.take(
+            real_first, (places - ops.cumsum(real)) % ops.maximum(ops.sum(real), 1)
+        )
+        flat = [ops.take(x, ops.where(real > 0, places, stand_ins), axis=0) for x in flat]
+    features = encode(*flat, training=training)
+    features = ops.reshape(features, (batch, time, features.shape[-1]))
+    return features if mask is None else blank_out(features, validity(features, mask))

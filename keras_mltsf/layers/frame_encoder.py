@@ -1,0 +1,118 @@
+"""Any image model as the encoder of a clip's frames."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_mltsf.layers.batch_norm import MaskedBatchNorm
+from keras_mltsf.layers.common import Shape, Tensor, per_frame, serializable
+
+MOTION_GAIN = 4
+
+
+@serializable
+class FrameEncoder(keras.layers.Layer):
+    """Runs a backbone on each frame, with motion as a further input if asked.
+
+    Takes pixels from 0 to 255, (batch, time, height, width, 3), and returns (batch, time, width).
+    Masked frames stay out of the batch statistics and come out as zeros. Never looks ahead.
+
+    Args:
+        backbone: a layer or model from float pixels, 0 to 255, to a vector or a feature map, which
+            is averaged. It does its own normalisation.
+        features: project to this width and normalise. 0 keeps the backbone's output as it is.
+        motion: give the backbone a fourth channel: 128 plus 4 times the change in grey since the
+            frame before, kept within 0 to 255. A clip's first frame has no change.
+        gradient_share: back-propagate through only this random share of the frames.
+
+    Example:
+        >>> from keras_mltsf.layers import FCNBackbone
+        >>> encoder = FrameEncoder(FCNBackbone((8, 16)), features=12, motion=True)
+        >>> encoder(keras.ops.ones((2, 5, 32, 32, 3))).shape == (2, 5, 12)
+        True
+    """
+
+    def __init__(
+        self,
+        backbone: keras.layers.Layer,
+        features: int = 0,
+        motion: bool = False,
+        gradient_share: float = 1.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs | {"autocast": False})  # differences need full precision
+        if not 0 < gradient_share <= 1:
+            raise ValueError(f"`gradient_share` must be in (0, 1]. Received: {gradient_share}")
+        self.backbone, self.features = backbone, features
+        self.motion, self.gradient_share = motion, gradient_share
+        self.seeds = keras.random.SeedGenerator() if gradient_share < 1 else None
+        self.supports_masking = True
+
+    def build(self, input_shape: Shape) -> None:
+        encoded = self.backbone(keras.Input(self.backbone_shape(input_shape[2:])))
+        self.width = self.features or encoded.shape[-1]
+        if self.features:
+            self.projection = keras.layers.Dense(
+                self.width, use_bias=False, dtype=self.dtype_policy
+            )
+            self.norm = MaskedBatchNorm(dtype=self.dtype_policy)
+            self.projection.build((None, encoded.shape[-1]))
+            self.norm.build((None, self.width))
+
+    def backbone_shape(self, frame_shape: Shape) -> Shape:
+        return (*frame_shape[:-1], 3 + self.motion)
+
+    def backbone_input(self, frame: Tensor, previous: Tensor | None) -> Tensor:
+        if previous is None:
+            return frame
+        change = ops.mean(frame - previous, -1, keepdims=True)
+        return ops.concatenate([frame, ops.clip(128 + MOTION_GAIN * change, 0, 255)], -1)
+
+    def call(self, frames: Tensor, mask: Tensor | None = None, training: bool = False) -> Tensor:
+        clips = [frames]
+        if self.motion:
+            clips.append(ops.concatenate([frames[:, :1], frames[:, :-1]], 1))
+        return per_frame(self.encode, clips, mask, training)
+
+    def encode(
+        self, frame: Tensor, previous: Tensor | None = None, training: bool = False
+    ) -> Tensor:
+        """(frames, ...) to (frames, width). `previous` is needed if and only if `motion` is on."""
+        pair = [frame] if previous is None else [frame, previous]
+        if training and self.gradient_share < 1:
+            count = ops.shape(frame)[0]
+            order = ops.argsort(keras.random.uniform((count,), seed=self.seeds))
+            cut = -(-count * round(100 * self.gradient_share) // 100)
+            learnt, frozen = (
+                self._pooled(*(ops.take(x, part, axis=0) for x in pair), training=True)
+                for part in (order[:cut], order[cut:])
+            )
+            x = ops.concatenate([learnt, ops.stop_gradient(frozen)])
+            x = ops.take(x, ops.argsort(order), axis=0)
+        else:
+            x = self._pooled(*pair, training=training)
+        return self.norm(self.projection(x), training=training) if self.features else x
+
+    def _pooled(self, frame: Tensor, previous: Tensor | None = None, *, training: bool) -> Tensor:
+        previous = None if previous is None else ops.cast(previous, "float32")
+        x = self.backbone(
+            self.backbone_input(ops.cast(frame, "float32"), previous), training=training
+        )
+        return ops.cast(ops.mean(x, (1, 2)) if len(x.shape) == 4 else x, self.compute_dtype)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (*input_shape[:2], self.width)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {
+            "backbone": keras.saving.serialize_keras_object(self.backbone),
+            "features": self.features,
+            "motion": self.motion,
+            "gradient_share": self.gradient_share,
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "FrameEncoder":
+        backbone = keras.saving.deserialize_keras_object(config["backbone"])
+        return cls(**config | {"backbone": backbone})

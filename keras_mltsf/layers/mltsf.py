@@ -1,0 +1,114 @@
+"""The paper's fusion block: CFS, PTC and CMA together."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from keras_mltsf.layers.cfs import ContentAwareFeatureSelector
+from keras_mltsf.layers.cma import ContentDependentMultiScaleAggregator
+from keras_mltsf.layers.common import (
+    Shape,
+    Tensor,
+    blank_out,
+    channels_of,
+    one_of,
+    positive,
+    serializable,
+    trim_time,
+)
+from keras_mltsf.layers.ptc import PositionAwareTemporalConvolver
+from keras_mltsf.layers.sparse_attention import SparseAttention
+from keras_mltsf.layers.streaming import State, WindowLayer
+
+
+@serializable
+class MultiScaleLocalTemporalSimilarityFusion(WindowLayer):
+    """mLTSF, equations 5 to 12: fuses each frame with the most similar frames near it.
+
+    Takes and returns (batch, time, channels). Masked frames affect nothing and come out as zeros.
+    Looks `max(region_sizes)` frames ahead.
+
+    Args:
+        region_sizes: the k of each scale.
+        residual: add the input back. The paper does not, and trains worse for it.
+        selector, similarity: see `CFS`.
+        fuser: "convolution" for `PTC`, or "attention" for `SparseAttention`.
+        positions, convolutions, pooling: see `PTC`.
+        aggregation: see `CMA`.
+
+    Example:
+        >>> import keras
+        >>> from keras_mltsf.layers import MLTSF
+        >>> MLTSF(region_sizes=(6, 4))(keras.random.normal((2, 30, 8))).shape == (2, 30, 8)
+        True
+    """
+
+    def __init__(
+        self,
+        region_sizes: int | Sequence[int] = (16, 12, 8),
+        residual: bool = True,
+        selector: str = "content",
+        similarity: str = "dot",
+        fuser: str = "convolution",
+        positions: bool = True,
+        convolutions: bool = True,
+        pooling: str = "max",
+        aggregation: str = "dynamic",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.region_sizes, self.residual = positive("region_sizes", region_sizes), residual
+        self.fuser = one_of("fuser", fuser, ("convolution", "attention"))
+        self.positions, self.convolutions, self.pooling = positions, convolutions, pooling
+        policy = self.dtype_policy
+        self.cfs = ContentAwareFeatureSelector(self.region_sizes, selector, similarity)
+        self.fusers = [
+            PositionAwareTemporalConvolver(positions, convolutions, pooling, dtype=policy)
+            if fuser == "convolution"
+            else SparseAttention(dtype=policy)
+            for _ in self.region_sizes
+        ]
+        self.cma = ContentDependentMultiScaleAggregator(aggregation, dtype=policy)
+        self.left_context = self.right_context = self.cfs.reach
+        if selector == "global":
+            self.cannot_stream = "the global selector compares each frame with the whole clip"
+
+    def build(self, input_shape: Shape) -> None:
+        self.channels = channels_of(input_shape)
+        self.cfs.build(input_shape)
+        for fuser, k in zip(self.fusers, self.region_sizes, strict=True):
+            fuser.build([input_shape, (*input_shape[:2], k)])
+        self.cma.build([input_shape] * (len(self.fusers) + 1))
+
+    def prepare(self, x: Tensor) -> State:
+        return {"frames": x} | {f"scale{i}": f.prepare(x) for i, f in enumerate(self.fusers)}
+
+    def prepared_widths(self) -> dict[str, int]:
+        scales = {f"scale{i}": fuser.prepared_width for i, fuser in enumerate(self.fusers)}
+        return {"frames": self.channels} | scales
+
+    def core(self, window: State, valid: Tensor, training: bool = False) -> Tensor:
+        reach = self.cfs.reach
+        chosen = self.cfs.select(window["frames"], valid)
+        scales = [
+            fuser.fuse(window[f"scale{i}"], valid, chosen[i], reach)
+            for i, fuser in enumerate(self.fusers)
+        ]
+        x = trim_time(window["frames"], reach, reach)
+        fused = self.cma([x, *scales])
+        return blank_out(x + fused if self.residual else fused, trim_time(valid, reach, reach))
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {
+            "region_sizes": list(self.region_sizes),
+            "residual": self.residual,
+            "selector": self.cfs.selector,
+            "similarity": self.cfs.similarity,
+            "fuser": self.fuser,
+            "positions": self.positions,
+            "convolutions": self.convolutions,
+            "pooling": self.pooling,
+            "aggregation": self.cma.aggregation,
+        }

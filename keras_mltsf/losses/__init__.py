@@ -1,0 +1,6 @@
+"""CTC on true lengths, and Gloss Feature Enhancement."""
+
+from keras_mltsf.losses.ctc import Clips, ctc_loss
+from keras_mltsf.losses.enhancement import best_paths, enhancement_loss
+
+__all__ = ["Clips", "best_paths", "ctc_loss", "enhancement_loss"]

@@ -1,0 +1,84 @@
+"""Connectionist Temporal Classification, equation 14."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from keras import ops
+
+from keras_mltsf.layers.common import Tensor, replica_mean
+
+
+class Clips(NamedTuple):
+    """The clips in a batch's rows of output.
+
+    Attributes:
+        labels: (clips, glosses), padded with 0.
+        lengths: (clips,) steps. 0 marks an unused slot.
+        steps: (clips, steps) positions in the flattened rows, or None if each row is one clip.
+    """
+
+    labels: Tensor
+    lengths: Tensor
+    steps: Tensor | None = None
+
+    @classmethod
+    def from_targets(cls, targets: Tensor, log_probs: Tensor, lengths: Tensor) -> "Clips":
+        """Reads (rows, glosses) labels, or the dictionary that `Batches` gives.
+
+        That has "labels" (rows, slots, glosses) and "spans" (rows, slots, 2): the first step of
+        each clip in the row, and its number of steps.
+        """
+        if not isinstance(targets, dict):
+            return cls(ops.cast(targets, "int32"), lengths)
+        labels, spans = (ops.cast(targets[key], "int32") for key in ("labels", "spans"))
+        rows, length = ops.shape(log_probs)[:2]
+        steps = ops.minimum(spans[:, :, :1] + ops.arange(length, dtype="int32"), length - 1)
+        steps = steps + length * ops.arange(rows, dtype="int32")[:, None, None]
+        return cls(
+            ops.reshape(labels, (-1, ops.shape(labels)[-1])),
+            ops.reshape(spans[:, :, 1], (-1,)),
+            ops.reshape(steps, (-1, length)),
+        )
+
+    def take(self, outputs: Tensor) -> Tensor:
+        """(rows, steps, classes) to (clips, steps, classes)."""
+        if self.steps is None:
+            return outputs
+        return ops.take(ops.reshape(outputs, (-1, outputs.shape[-1])), self.steps, axis=0)
+
+    def label_lengths(self) -> Tensor:
+        return ops.sum(ops.cast(self.labels > 0, "int32"), -1)
+
+    def usable(self, classes: int) -> Tensor:
+        """Whether a path can spell each label. CTC gives the others a loss near 709."""
+        labels = self.labels
+        repeats = ops.logical_and(ops.equal(labels[:, 1:], labels[:, :-1]), labels[:, 1:] > 0)
+        needed = self.label_lengths() + ops.sum(ops.cast(repeats, "int32"), -1)
+        return ops.logical_and(
+            self.lengths >= ops.maximum(needed, 1), ops.max(labels, -1) < classes
+        )
+
+    def mean(self, losses: Tensor, usable: Tensor) -> Tensor:
+        """The mean over usable clips, scaled so that the replicas' means average to the batch's."""
+        share = replica_mean(ops.mean(ops.cast(usable, "float32")))
+        return ops.mean(ops.where(usable, losses, 0.0)) / ops.maximum(share, 1e-9)
+
+
+def ctc_loss(clips: Clips, heads: Sequence[Tensor]) -> list[Tensor]:
+    """For each head's (rows, steps, classes) logits, the mean negative log-likelihood of a clip.
+
+    Only a clip's own steps count, and a label that cannot fit adds no loss and no gradient. The
+    heads share one pass over time.
+    """
+    usable = clips.usable(heads[0].shape[-1])
+    labels, label_lengths, lengths = (
+        ops.concatenate([x] * len(heads))
+        for x in (
+            ops.where(usable[:, None], clips.labels, 0),
+            ops.where(usable, clips.label_lengths(), 0),
+            ops.maximum(clips.lengths, 1),
+        )
+    )
+    logits = ops.concatenate([clips.take(ops.cast(head, "float32")) for head in heads])
+    losses = ops.reshape(ops.ctc_loss(labels, logits, label_lengths, lengths), (len(heads), -1))
+    return [clips.mean(losses[index], usable) for index in range(len(heads))]

@@ -1,0 +1,106 @@
+"""The backbones that settings can name. Layer names follow timm's, so that its weights load."""
+
+import keras
+
+from keras_mltsf.data.preprocessing import Preprocessing
+from keras_mltsf.errors import InputError
+from keras_mltsf.layers import FCNBackbone, FrameEncoder, MaskedBatchNorm, TrackEncoder
+from keras_mltsf.layers.common import Tensor
+from keras_mltsf.settings import Architecture
+
+# ImageNet's colours, then the motion channel.
+_MEAN = (123.675, 116.28, 103.53, 128.0)
+_DEVIATION = (58.395, 57.12, 57.375, 32.0)
+
+# Width, blocks and stride of each stage.
+_RESNET18 = ((64, 2, 1), (128, 2, 2), (256, 2, 2), (512, 2, 2))
+_MOBILENETV2 = ((24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1))
+
+
+def frame_encoder(
+    architecture: Architecture,
+    preprocessing: Preprocessing,
+    backbone: keras.layers.Layer | None = None,
+) -> FrameEncoder:
+    if backbone is None:
+        backbone = _named_backbone(architecture, preprocessing)
+    options = {
+        "features": architecture.features,
+        "motion": architecture.motion,
+        "gradient_share": architecture.gradient_share,
+        "name": "frames",
+    }
+    if preprocessing.takes_tracks:
+        return TrackEncoder(backbone, preprocessing.mean, preprocessing.scale, **options)
+    return FrameEncoder(backbone, **options)  # type: ignore[arg-type]
+
+
+def _named_backbone(architecture: Architecture, preprocessing: Preprocessing) -> keras.layers.Layer:
+    if preprocessing.takes_tracks != (architecture.backbone == "dense"):
+        raise InputError(
+            "these clips are .npy tracks; use the preset 'tracks'"
+            if preprocessing.takes_tracks
+            else "the preset 'tracks' needs (frames, features) .npy clips, not video"
+        )
+    widths = architecture.backbone_widths
+    if architecture.backbone == "dense":
+        return keras.Sequential([keras.layers.Dense(width, "relu") for width in widths])
+    if architecture.backbone == "fcn":
+        return FCNBackbone(widths, architecture.downsample)
+    builder = resnet18 if architecture.backbone == "resnet18" else mobilenetv2
+    return builder(preprocessing.size, 3 + architecture.motion)
+
+
+def resnet18(size: int, channels: int = 3) -> keras.Model:
+    """From pixels, 0 to 255, to the last feature map."""
+    pixels = keras.Input((size, size, channels), dtype="float32")
+    x = keras.layers.ReLU()(_conv_norm(_normalise(pixels), 64, 7, 2, "conv1", "bn1"))
+    x = keras.layers.MaxPool2D(3, 2)(keras.layers.ZeroPadding2D(1)(x))
+    for stage, (width, blocks, stride) in enumerate(_RESNET18, 1):
+        for block in range(blocks):
+            name, step = f"layer{stage}.{block}", stride if block == 0 else 1
+            y = keras.layers.ReLU()(_conv_norm(x, width, 3, step, f"{name}.conv1", f"{name}.bn1"))
+            y = _conv_norm(y, width, 3, 1, f"{name}.conv2", f"{name}.bn2")
+            if step > 1:
+                x = _conv_norm(x, width, 1, step, f"{name}.downsample.0", f"{name}.downsample.1")
+            x = keras.layers.ReLU()(keras.layers.Add()([x, y]))
+    return keras.Model(pixels, x, name="resnet18")
+
+
+def mobilenetv2(size: int, channels: int = 3) -> keras.Model:
+    """From pixels, 0 to 255, to the last feature map."""
+
+    def activated(x: Tensor, width: int | None, kernel: int, stride: int, *names: str) -> Tensor:
+        return keras.layers.ReLU(6.0)(_conv_norm(x, width, kernel, stride, *names))
+
+    pixels = keras.Input((size, size, channels), dtype="float32")
+    x = activated(_normalise(pixels), 32, 3, 2, "conv_stem", "bn1")
+    x = activated(x, None, 3, 1, "blocks.0.0.conv_dw", "blocks.0.0.bn1")
+    x = _conv_norm(x, 16, 1, 1, "blocks.0.0.conv_pw", "blocks.0.0.bn2")
+    for stage, (width, blocks, stride) in enumerate(_MOBILENETV2, 1):
+        for block in range(blocks):
+            name = f"blocks.{stage}.{block}"
+            y = activated(x, 6 * x.shape[-1], 1, 1, f"{name}.conv_pw", f"{name}.bn1")
+            y = activated(y, None, 3, stride if block == 0 else 1, f"{name}.conv_dw", f"{name}.bn2")
+            y = _conv_norm(y, width, 1, 1, f"{name}.conv_pwl", f"{name}.bn3")
+            x = keras.layers.Add()([x, y]) if block else y
+    return keras.Model(pixels, activated(x, 1280, 1, 1, "conv_head", "bn2"), name="mobilenetv2")
+
+
+def _normalise(pixels: Tensor) -> Tensor:
+    pairs = list(zip(_MEAN, _DEVIATION, strict=True))[: pixels.shape[-1]]
+    scale, offset = [1 / d for _, d in pairs], [-mean / d for mean, d in pairs]
+    return keras.layers.Rescaling(scale, offset, dtype="float32")(pixels)
+
+
+def _conv_norm(
+    x: Tensor, width: int | None, kernel: int, stride: int, conv: str, norm: str
+) -> Tensor:
+    """A convolution, depthwise if `width` is None, and its batch norm."""
+    options = {"strides": stride, "padding": "same", "use_bias": False, "name": conv}
+    if stride > 1 and kernel > 1:  # timm pads evenly, where "same" pads more at the end
+        x = keras.layers.ZeroPadding2D(kernel // 2)(x)
+        options["padding"] = "valid"
+    if width is None:
+        return MaskedBatchNorm(name=norm)(keras.layers.DepthwiseConv2D(kernel, **options)(x))
+    return MaskedBatchNorm(name=norm)(keras.layers.Conv2D(width, kernel, **options)(x))

@@ -1,0 +1,251 @@
+"""mLTSF-Net as a Keras model."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import keras
+import msgspec
+from keras import ops
+
+from keras_mltsf import layers
+from keras_mltsf.data.preprocessing import Preprocessing
+from keras_mltsf.data.vocabulary import Vocabulary
+from keras_mltsf.decoding.card import ModelCard
+from keras_mltsf.errors import InputError
+from keras_mltsf.files import FORMAT_VERSION, check_version
+from keras_mltsf.layers.common import Tensor, serializable, validity
+from keras_mltsf.layers.streaming import State, strided
+from keras_mltsf.losses import Clips, ctc_loss, enhancement_loss
+from keras_mltsf.models.backbones import frame_encoder
+from keras_mltsf.models.curriculum import Curriculum
+from keras_mltsf.models.evaluation import LabelledBatches, loss_and_wer, outputs_of
+from keras_mltsf.models.pretrained import load_timm_weights
+from keras_mltsf.settings import Architecture, Settings, changed, load_settings
+
+_FUSION_OPTIONS = (
+    "region_sizes", "residual", "selector", "similarity", "fuser", "positions", "convolutions",
+    "pooling", "aggregation",
+)  # fmt: skip
+
+
+@serializable
+class MLTSFNet(keras.Model):
+    """Frame encoder, fusion, gloss encoder, recurrent context and a CTC classifier.
+
+    Takes frames (batch, time, size, size, 3) from 0 to 255, or tracks (batch, time, features),
+    alone or as {"frames", "lengths"}. Returns {"log_probs": (batch, steps, classes), "lengths":
+    (batch,)}, where class 0 is the blank. Labels are (batch, glosses), padded with 0. The loss is
+    built in. Make one with `from_preset`.
+
+    Attributes:
+        card: the vocabulary, preprocessing and decoder settings, which are saved with the model.
+    """
+
+    def __init__(
+        self,
+        architecture: Architecture,
+        card: ModelCard,
+        backbone: keras.layers.Layer | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs | {"autocast": False})
+        self.architecture, self.card = architecture, card
+        self._own_backbone = backbone is not None
+        self.frame_encoder = frame_encoder(architecture, card.preprocessing, backbone)
+        options = {key: getattr(architecture, key) for key in _FUSION_OPTIONS}
+        self.fusion = layers.MLTSF(**options, name="fusion") if architecture.region_sizes else None
+        self.gloss_encoder = layers.GlossEncoder(
+            architecture.gloss_widths, architecture.stride, architecture.padding, name="gloss"
+        )
+        units = architecture.context_units
+        self.context = layers.RecurrentContext(units, name="context") if units else None
+        self.dropout = keras.layers.Dropout(architecture.dropout)
+        self.classifier = self._head("classifier")
+        self.auxiliary = self._head("auxiliary") if architecture.auxiliary_weight else None
+        self.enhancement = self._head("enhancement") if architecture.enhancement_weight else None
+        self.build(None)
+
+    @classmethod
+    def from_preset(
+        cls,
+        preset: str | Settings,
+        vocabulary: Iterable[str],
+        preprocessing: Preprocessing | None = None,
+        backbone: keras.layers.Layer | None = None,
+        **overrides: Any,
+    ) -> "MLTSFNet":
+        """A new model, with ImageNet weights if the preset names any.
+
+        Args:
+            preprocessing: by default that of the `Dataset` the vocabulary came from, or else the
+                preset's own, for square video.
+            backbone: any Keras image model, from pixels (0 to 255) to a vector or feature map. It
+                sees motion only if it takes four channels.
+            overrides: settings, as in `load_settings`.
+        """
+        settings = preset if isinstance(preset, Settings) else load_settings(preset)
+        if backbone is not None:
+            channels = backbone.input_shape[-1] if hasattr(backbone, "input_shape") else 3
+            overrides = {"motion": channels == 4, "weights": ""} | overrides
+        settings = changed(settings, overrides)
+        wanted = settings.input
+        preprocessing = (
+            preprocessing
+            or getattr(vocabulary, "preprocessing", None)
+            or Preprocessing(wanted.fps, wanted.resize, wanted.size)
+        )
+        glosses = Vocabulary(vocabulary).glosses
+        card = ModelCard(glosses, preprocessing, settings.model.stride, settings.decoding)
+        model = cls(settings.model, card, backbone)
+        if settings.model.weights:
+            load_timm_weights(model.frame_encoder.backbone, settings.model.weights)
+        return model
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.card.vocabulary)
+
+    def _head(self, name: str) -> keras.layers.Dense:
+        return keras.layers.Dense(len(self.card.vocabulary) + 1, name=name)
+
+    def build(self, input_shape: Any) -> None:
+        if self.classifier.built:
+            return
+        try:
+            self.frame_encoder.build((None, None, *self.card.preprocessing.frame_shape))
+        except ValueError as error:
+            raise InputError(f"the backbone does not fit the frames: {error}") from None
+        features = (None, None, self.frame_encoder.width)
+        first, second = ((None, None, width) for width in self.architecture.gloss_widths[1:])
+        for layer, shape in (
+            (self.fusion, features),
+            (self.gloss_encoder, features),
+            (self.context, second),
+            (self.dropout, second),
+            (self.classifier, second),
+            (self.auxiliary, second),
+            (self.enhancement, first),
+        ):
+            if layer is not None:
+                layer.build(shape)
+        if self.context is not None:
+            self.context.strength.assign(0.0)
+        if self.enhancement is not None:
+            self.enhancement_on = self.add_weight(
+                shape=(),
+                initializer="zeros",
+                trainable=False,
+                autocast=False,
+                name="enhancement_on",
+            )
+
+    def call(
+        self, inputs: Any, mask: Tensor | None = None, training: bool = False
+    ) -> dict[str, Tensor]:
+        frames = inputs
+        if isinstance(inputs, dict):
+            frames, lengths = inputs["frames"], ops.cast(inputs["lengths"], "int32")
+            mask = ops.arange(ops.shape(frames)[1], dtype="int32") < ops.reshape(lengths, (-1, 1))
+        expected = self.card.preprocessing.frame_shape
+        if tuple(frames.shape[2:]) != expected:
+            raise InputError(f"the model takes frames of shape {expected}, not {frames.shape[2:]}")
+        features = self.frame_encoder(frames, mask=mask, training=training)
+        return self.sequence(features, validity(features, mask), training)
+
+    def sequence(self, x: Tensor, mask: Tensor, training: bool = False) -> dict[str, Tensor]:
+        """Everything after the frame encoder. In training, the further heads' outputs too."""
+        if self.fusion is not None:
+            x = self.fusion(x, mask=mask)
+        first_level, x = self.gloss_encoder.levels(x, mask, training)
+        mask = strided(mask, self.card.stride)
+        x = self.dropout(x, training=training)
+        outputs = {"lengths": ops.sum(ops.cast(mask, "int32"), 1)}
+        if training and self.auxiliary is not None:
+            outputs["auxiliary"] = _log_probs(self.auxiliary(x))
+        if training and self.enhancement is not None:
+            outputs["enhancement"] = _log_probs(self.enhancement(first_level))
+        if self.context is not None:
+            x = self.context(x, mask=mask)
+        return outputs | {"log_probs": _log_probs(self.classifier(x))}
+
+    def stream_chain(self) -> layers.StreamChain:
+        """The temporal layers as a stream. Raises `InputError` if they need the whole clip."""
+        stages = [self.fusion, *self.gloss_encoder.blocks, self.context]
+        try:
+            return layers.StreamChain([stage for stage in stages if stage is not None])
+        except ValueError as error:
+            raise InputError(f"this model's {error}") from None
+
+    def stream_step(self, features: Tensor, valid: Tensor, state: State) -> tuple[Tensor, State]:
+        """`sequence` for the next frames of a stream; see `StreamChain`. `valid` is 0 or 1."""
+        features = ops.cast(features, self.compute_dtype)
+        x, _, state = self.stream_chain().step(features, valid > 0.5, state)
+        return _log_probs(self.classifier(x)), state
+
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        training: bool = True,
+    ) -> Tensor:
+        if sample_weight is not None:
+            raise InputError("MLTSFNet takes no sample or class weights; repeat the clips instead")
+        settings, log_probs = self.architecture, y_pred["log_probs"]
+        clips = Clips.from_targets(y, log_probs, y_pred["lengths"])
+        heads = [y_pred[name] for name in ("log_probs", "auxiliary") if name in y_pred]
+        loss, *auxiliary = ctc_loss(clips, heads)
+        if auxiliary:
+            loss += settings.auxiliary_weight * auxiliary[0]
+        if "enhancement" in y_pred:
+            weight = settings.enhancement_weight * ops.convert_to_tensor(self.enhancement_on)
+            loss += weight * enhancement_loss(clips, log_probs, y_pred["enhancement"])
+        if training and settings.l2:  # equation 15; halved, so that the gradient is l2 * weight
+            kernels = (w for w in self.trainable_weights if len(w.shape) > 1)
+            loss += settings.l2 / 2 * sum(ops.sum(ops.square(w)) for w in kernels)
+        loss = ops.reshape(sum(self.losses, loss), (1,))
+        return _ShareOfReplica(name="loss", dtype="float32")(loss, loss)
+
+    def fit(self, *args: Any, callbacks: Any = None, **kwargs: Any) -> Any:
+        """Keras's `fit`, which here also brings in the late parts of the model on time."""
+        return super().fit(*args, callbacks=[Curriculum(), *(callbacks or [])], **kwargs)
+
+    def evaluate(self, x: Any = None, *args: Any, return_dict: bool = False, **kwargs: Any) -> Any:
+        """Keras's `evaluate`. Given `Batches`, it returns the loss and the WER in percent."""
+        if not isinstance(x, LabelledBatches):
+            return super().evaluate(x, *args, return_dict=return_dict, **kwargs)
+        logs = loss_and_wer(self, *outputs_of(self, x))
+        return logs if return_dict else list(logs.values())
+
+    def get_config(self) -> dict[str, Any]:
+        backbone = self.frame_encoder.backbone if self._own_backbone else None
+        return {
+            "name": self.name,
+            "format_version": FORMAT_VERSION,
+            "architecture": msgspec.to_builtins(self.architecture),
+            "card": msgspec.to_builtins(self.card),
+            "backbone": keras.saving.serialize_keras_object(backbone),
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "MLTSFNet":
+        check_version(config["format_version"], "the model")
+        config = keras.saving.deserialize_keras_object(config)
+        return cls(
+            msgspec.convert(config["architecture"], Architecture),
+            msgspec.convert(config["card"], ModelCard),
+            config["backbone"],
+            name=config["name"],
+        )
+
+
+class _ShareOfReplica(keras.losses.Loss):
+    """Passes a loss through Keras's reduction, which divides it among `tf.distribute` replicas."""
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        return y_pred
+
+
+def _log_probs(logits: Tensor) -> Tensor:
+    return ops.log_softmax(ops.cast(logits, "float32"))

@@ -1,0 +1,193 @@
+"""Every setting of a run, and how presets, recipe files and overrides combine into them.
+
+The defaults here are mLTSF-Net as printed. The files in `presets/` say how each preset differs.
+"""
+
+import contextlib
+import difflib
+import math
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from keras_mltsf.errors import InputError
+from keras_mltsf.files import StrPath, read_text
+
+PRESET_FOLDER = Path(__file__).parent / "presets"
+PRESETS = tuple(sorted(path.stem for path in PRESET_FOLDER.glob("*.toml")))
+DEFAULT_PRESET = "edge"
+MAX_BEAM = 1000
+
+Count = Annotated[int, Meta(ge=1)]
+Width = Annotated[int, Meta(ge=1, le=8192)]
+Pixels = Annotated[int, Meta(ge=8, le=1024)]
+Natural = Annotated[int, Meta(ge=0)]
+Weight = Annotated[float, Meta(ge=0)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Jitter = Annotated[float, Meta(ge=0, le=0.9)]
+ProtocolName = Literal["plain", "phoenix2014", "phoenix2014t"]
+
+
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A group of settings."""
+
+
+class Input(Section, frozen=True):
+    fps: Annotated[float, Meta(ge=1, le=240)] = 25.0
+    resize: Pixels = 256
+    size: Pixels = 224
+    enlarge: bool = True
+
+    def __post_init__(self) -> None:
+        if self.size > self.resize:
+            raise ValueError(f"size ({self.size}) cannot exceed resize ({self.resize})")
+
+
+class Architecture(Section, frozen=True):
+    backbone: Literal["fcn", "resnet18", "mobilenetv2", "dense"] = "fcn"
+    weights: str = ""
+    backbone_widths: Annotated[tuple[Width, ...], Meta(min_length=1)] = (
+        32, 32, 64, 64, 128, 128, 256, 256, 512, 512,
+    )  # fmt: skip
+    downsample: Literal["pool", "stride"] = "pool"
+    motion: bool = False
+    features: Natural = 0
+    gradient_share: Annotated[float, Meta(gt=0, le=1)] = 1.0
+    region_sizes: tuple[Annotated[int, Meta(ge=1, le=64)], ...] = (16, 12, 8)
+    selector: Literal["content", "centre", "global"] = "content"
+    similarity: Literal["dot", "cosine"] = "dot"
+    fuser: Literal["convolution", "attention"] = "convolution"
+    positions: bool = True
+    convolutions: bool = True
+    pooling: Literal["max", "mean"] = "max"
+    aggregation: Literal["dynamic", "average"] = "dynamic"
+    residual: bool = False
+    gloss_widths: tuple[Width, Width, Width] = (512, 512, 1024)
+    stride: Literal[1, 2, 4] = 4
+    padding: Literal["zeros", "edge"] = "zeros"
+    context_units: Natural = 0
+    context_start: Share = 0.25
+    dropout: Jitter = 0.0
+    auxiliary_weight: Weight = 0.0
+    enhancement_weight: Weight = 0.0
+    enhancement_start: Share = 0.25
+    l2: Weight = 0.0
+
+
+class Augmentation(Section, frozen=True):
+    repeat_and_drop: Jitter = 0.0
+    speed: Jitter = 0.0
+    hold: Share = 0.0
+    flip: bool = False
+    zoom: Jitter = 0.0
+    colour: Jitter = 0.0
+    noise: Weight = 0.0
+
+
+class Training(Section, frozen=True):
+    epochs: Count = 60
+    seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
+    batch_size: Count = 2
+    pack_frames: Natural = 0
+    min_epoch_steps: Count = 1
+    learning_rate: Annotated[float, Meta(gt=0)] = 1e-4
+    schedule: Literal["halving", "cosine"] = "halving"
+    weight_decay: Weight = 0.0
+    clip_norm: Annotated[float, Meta(gt=0)] = 5.0
+    memory_gib: Weight = 2.0
+    tensorboard: bool = False
+
+
+class Decoding(Section, frozen=True):
+    protocol: ProtocolName = "plain"
+    merge_repeats: bool = False
+    beam: Annotated[int, Meta(ge=1, le=MAX_BEAM)] = 1
+    lm_weight: Weight = 0.5
+    gloss_bonus: float = 0.5
+
+    def __str__(self) -> str:
+        search = f"beam {self.beam}" if self.beam > 1 else "greedy"
+        return f"{self.protocol}, {search}, repeats {'merged' if self.merge_repeats else 'kept'}"
+
+
+class Settings(Section, frozen=True):
+    preset: str
+    input: Input = Input()
+    model: Architecture = Architecture()
+    augment: Augmentation = Augmentation()
+    training: Training = Training()
+    decoding: Decoding = Decoding()
+
+
+def flatten(tree: Mapping[str, Any]) -> dict[str, Any]:
+    """`{"model": {"stride": 2}}` as `{"model.stride": 2}`."""
+    flat = {}
+    for name, value in tree.items():
+        if isinstance(value, Mapping):
+            flat |= {f"{name}.{key}": inner for key, inner in value.items()}
+        else:
+            flat[name] = value
+    return flat
+
+
+_KEYS = [key for key in flatten(msgspec.to_builtins(Settings(""))) if key != "preset"]
+
+
+def load_settings(
+    preset: str | None = None, config: StrPath | None = None, **overrides: Any
+) -> Settings:
+    """A preset, changed by a TOML recipe file, changed by overrides.
+
+    A key is `section.name` or just `name`, as in `load_settings("tiny", epochs=5)`.
+    """
+    recipe = _read_toml(config) if config else {}
+    recipe_preset = recipe.pop("preset", DEFAULT_PRESET)
+    preset = preset or recipe_preset
+    if preset not in PRESETS:
+        raise InputError(f"unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
+    settings = changed(Settings(preset), _read_toml(PRESET_FOLDER / f"{preset}.toml"))
+    return changed(settings, recipe | overrides)
+
+
+def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    """A checked copy of the settings with some values replaced."""
+    tree = msgspec.to_builtins(settings)
+    for key, value in changes.items():
+        section, name = _full_key(key).split(".")
+        if isinstance(value, float) and not math.isfinite(value):
+            raise InputError(f"bad setting: {key} must be finite, not {value}")
+        tree[section][name] = value
+    try:
+        return msgspec.convert(tree, Settings)
+    except msgspec.ValidationError as error:
+        raise InputError(f"bad setting: {str(error).replace('$.', '')}") from None
+
+
+def parse_override(text: str) -> tuple[str, Any]:
+    """Splits `KEY=VALUE`. The value is TOML, or else plain text."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--set takes KEY=VALUE, not {text!r}")
+    with contextlib.suppress(tomllib.TOMLDecodeError):
+        return key.strip(), tomllib.loads(f"value = {value}")["value"]
+    return key.strip(), value.strip()
+
+
+def _full_key(key: str) -> str:
+    names = {known.split(".")[1]: known for known in _KEYS} | {known: known for known in _KEYS}
+    if key not in names:
+        close = difflib.get_close_matches(key, names, n=1)
+        hint = f"; did you mean {names[close[0]]}?" if close else ""
+        raise InputError(f"unknown setting {key!r}{hint}")
+    return names[key]
+
+
+def _read_toml(path: StrPath) -> dict[str, Any]:
+    try:
+        return flatten(tomllib.loads(read_text(path)))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: {error}") from None

@@ -1,0 +1,171 @@
+"""A dataset's clips as batches for `model.fit`."""
+
+import bisect
+import functools
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_mltsf.data.dataset import Dataset, too_short
+from keras_mltsf.data.manifest import Row
+from keras_mltsf.errors import InputError, refuse
+from keras_mltsf.models import MLTSFNet
+from keras_mltsf.settings import changed
+from keras_mltsf.training.augmentation import frame_order, restyle
+from keras_mltsf.training.planning import Planner, Sample, bucket_lengths
+
+EVALUATED_PIXELS = 400 * 224 * 224
+"""In one batch, as far as clips allow."""
+
+Arrays = dict[str, np.ndarray]
+
+
+class Batches(keras.utils.PyDataset):
+    """Feeds a model with a dataset's clips, by the dataset's settings.
+
+    Training batches are augmented, shuffled and, if the settings say so, packed. Each depends only
+    on the seed, the epoch and its index. An epoch is one pass over the clips, give or take a few
+    batches that carry over into the next.
+
+    Args:
+        training: False gives each clip once, unchanged, for `validation_data` and `evaluate`.
+        shard: this process's number and the number of processes; each gets its share of the rows.
+
+    Attributes:
+        skipped: the clips left out of training, because their labels cannot fit.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        model: MLTSFNet,
+        training: bool = True,
+        shard: tuple[int, int] = (0, 1),
+    ) -> None:
+        super().__init__(workers=min(max((os.cpu_count() or 1) - 2, 1), 8), max_queue_size=8)
+        if dataset.preprocessing != model.card.preprocessing:
+            raise InputError(
+                "the dataset and the model prepare frames differently; make the dataset with "
+                "preprocessing=model.card.preprocessing"
+            )
+        self.dataset, self.training, self.epoch = dataset, training, 0
+        self._vocabulary, self._stride, self._shard = model.vocabulary, model.card.stride, shard
+        self._settings = changed(dataset.settings, {"stride": self._stride})
+        self._whole = self._group_whole_clips()
+        if not training:
+            return
+        refuse([
+            row.problem(f"the gloss {gloss!r} is not in the model's vocabulary")
+            for row in dataset.rows for gloss in row.glosses if gloss not in self._vocabulary
+        ])  # fmt: skip
+        faults = [
+            too_short(*pair, self._stride)
+            for pair in zip(dataset.rows, dataset.lengths, strict=True)
+        ]
+        self.skipped = [fault for fault in faults if fault]
+        usable = [index for index, fault in enumerate(faults) if not fault]
+        if not usable:
+            refuse([*self.skipped, "no clip is left to learn from; try a smaller model.stride"])
+        for problem in self.skipped:
+            print(f"Skipping {problem}", file=sys.stderr)
+        self._planner = Planner(dataset.rows, dataset.lengths, usable, self._settings)
+        self._plan = functools.lru_cache(maxsize=3)(self._planner.plan)
+        self._pass_starts = [0, len(self._plan(0))]
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        if not self.training:
+            return len(self._whole)
+        return max(self._pass_starts[1], min(2, len(self._planner.buckets)))
+
+    def on_epoch_end(self) -> None:
+        self.epoch += 1
+
+    def __getitem__(self, index: int) -> tuple[Arrays, Any]:
+        if not 0 <= index < len(self):
+            raise IndexError(index)
+        if not self.training:
+            inputs, rows = self._whole_batch(index)
+            labels = np.zeros((len(inputs["lengths"]), self._longest_label), np.int32)
+            for label, row in zip(labels, rows, strict=False):
+                known = self._vocabulary.encode(g for g in row.glosses if g in self._vocabulary)
+                label[: len(known)] = known
+            return inputs, labels
+        step = self.epoch * len(self) + index
+        with self._lock:
+            while self._pass_starts[-1] <= step:
+                number = len(self._pass_starts) - 1
+                self._pass_starts.append(self._pass_starts[-1] + len(self._plan(number)))
+            number = bisect.bisect_right(self._pass_starts, step) - 1
+            length, rows = self._plan(number)[step - self._pass_starts[number]]
+        buckets = self._planner.buckets
+        if index < 2 and len(buckets) > 1 and keras.backend.backend() == "tensorflow":
+            # TensorFlow takes a length that the first two batches share to be fixed.
+            length = buckets[-1] + index * self._stride
+        return self._training_batch(step, length, rows)
+
+    def whole_clips(self) -> Iterator[tuple[Arrays, list[Row]]]:
+        """Each clip once, unchanged. Rows beyond those listed have length 0."""
+        return map(self._whole_batch, range(len(self._whole)))
+
+    def _empty_inputs(self, rows: int, length: int) -> Arrays:
+        preprocessing = self.dataset.preprocessing
+        frames = np.zeros((rows, length, *preprocessing.frame_shape), preprocessing.dtype)
+        return {"frames": frames, "lengths": np.zeros(rows, np.int32)}
+
+    def _training_batch(
+        self, step: int, length: int, rows: list[list[Sample]]
+    ) -> tuple[Arrays, Arrays]:
+        own = np.array_split(np.arange(len(rows)), self._shard[1])[self._shard[0]]
+        inputs = self._empty_inputs(len(own), length)
+        labels = np.zeros((len(own), self._planner.slots, self._planner.label_length), np.int32)
+        spans = np.zeros((len(own), self._planner.slots, 2), np.int32)
+        for place, number in enumerate(own):
+            rng = np.random.default_rng([self._settings.training.seed, step, number, 1])
+            for slot, sample in enumerate(rows[number]):
+                start = inputs["lengths"][place]
+                self._render(sample, inputs["frames"][place, start : start + len(sample)], rng)
+                glosses = [g for index, _ in sample.parts for g in self.dataset.rows[index].glosses]
+                labels[place, slot, : len(glosses)] = self._vocabulary.encode(glosses)
+                spans[place, slot] = start // self._stride, len(sample) // self._stride
+                inputs["lengths"][place] += len(sample)
+        return inputs, {"labels": labels, "spans": spans}
+
+    def _render(self, sample: Sample, out: np.ndarray, rng: np.random.Generator) -> None:
+        dataset, augment = self.dataset, self._settings.augment
+        frames: list[np.ndarray] = []
+        for index, length in sample.parts:
+            frames.extend(
+                dataset.clips[index][frame_order(dataset.lengths[index], length, augment, rng)]
+            )
+        frames = frames[:1] * sample.lead + frames + frames[-1:] * sample.tail
+        restyle(frames, out, dataset.preprocessing, augment, rng)
+
+    def _group_whole_clips(self) -> list[tuple[int, int, list[int]]]:
+        """Each batch's rows, padded length and clips. The first two differ if any do."""
+        lengths, preprocessing = self.dataset.lengths, self.dataset.preprocessing
+        self._longest_label = max(1, *(len(row.glosses) for row in self.dataset.rows))
+        buckets = bucket_lengths(lengths, self._stride)
+        frames = min(EVALUATED_PIXELS * 3 // int(np.prod(preprocessing.frame_shape)), 1600)
+        by_bucket = []
+        for number, bucket in enumerate(buckets):
+            clips = [i for i, n in enumerate(lengths) if bisect.bisect_left(buckets, n) == number]
+            rows = max(1, min(frames // bucket, len(clips)))
+            by_bucket.append(
+                [(rows, bucket, clips[i : i + rows]) for i in range(0, len(clips), rows)]
+            )
+        return [b for group in by_bucket for b in group[:1]] + [b for g in by_bucket for b in g[1:]]
+
+    def _whole_batch(self, index: int) -> tuple[Arrays, list[Row]]:
+        rows, length, clips = self._whole[index]
+        dataset, inputs = self.dataset, self._empty_inputs(rows, length)
+        for place, clip in enumerate(clips):
+            count = inputs["lengths"][place] = dataset.lengths[clip]
+            frames = np.asarray(dataset.clips[clip][np.arange(count)])
+            inputs["frames"][place, :count] = dataset.preprocessing.centre(frames)
+        return inputs, [dataset.rows[clip] for clip in clips]

@@ -1,0 +1,51 @@
+"""The optimiser and learning-rate schedules of the recipes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_mltsf.layers.common import Tensor, serializable
+from keras_mltsf.settings import Training
+
+WARM_UP_SHARE = 0.05
+
+
+@serializable
+class GuardedAdam(keras.optimizers.Adam):
+    """Adam that takes a step's gradients for zero if any of them is not finite."""
+
+    def apply(self, grads: Sequence[Tensor], trainable_variables: Any = None) -> None:
+        # A gather's gradient may be sparse on TensorFlow.
+        grads = [None if g is None else ops.convert_to_tensor(g, sparse=False) for g in grads]
+        finite = ops.isfinite(sum(ops.sum(ops.square(g)) for g in grads if g is not None))
+        guarded = [None if g is None else ops.where(finite, g, 0.0) for g in grads]
+        super().apply(guarded, trainable_variables)
+
+
+def learning_rate(training: Training, epoch_steps: int) -> Any:
+    steps, schedules = training.epochs * epoch_steps, keras.optimizers.schedules
+    if training.schedule == "cosine":
+        warm_up = max(1, int(WARM_UP_SHARE * steps))
+        return schedules.CosineDecay(
+            training.learning_rate / 25,
+            max(1, steps - warm_up),
+            warmup_target=training.learning_rate,
+            warmup_steps=warm_up,
+        )
+    # Section 5.2 halves the rate after 40, 45, 50 and 55 of its 60 epochs.
+    boundaries = [steps * epoch // 60 - 1 for epoch in (40, 45, 50, 55)]
+    rates = [training.learning_rate / 2**halvings for halvings in range(5)]
+    return schedules.PiecewiseConstantDecay(boundaries, rates)
+
+
+def make_optimiser(training: Training, epoch_steps: int, model: keras.Model) -> GuardedAdam:
+    optimiser = GuardedAdam(
+        learning_rate(training, epoch_steps),
+        weight_decay=training.weight_decay or None,
+        global_clipnorm=training.clip_norm,
+    )
+    optimiser.exclude_from_weight_decay([w for w in model.trainable_weights if len(w.shape) < 2])
+    optimiser.build(model.trainable_variables)
+    return optimiser

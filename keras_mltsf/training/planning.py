@@ -1,0 +1,151 @@
+"""Which clips go where in each training batch.
+
+A *sample* is a sentence: one clip, or several single signs joined. A *row* is one sample, or with
+`pack_frames` several back to back, which the model sees as one stream. A batch's rows are padded
+to one of at most three lengths, so that XLA compiles at most three times.
+"""
+
+import bisect
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from keras_mltsf.data.manifest import Row
+from keras_mltsf.data.vocabulary import min_frames
+from keras_mltsf.settings import Settings
+from keras_mltsf.training.augmentation import scaled_length
+
+MAX_JOINED_SIGNS = 6
+MAX_JOINED_FRAMES = 300
+MAX_HOLD_SECONDS = 2.0
+
+
+@dataclass
+class Sample:
+    """Attributes:
+    parts: each clip's index, and its length after time augmentation.
+    lead, tail: frames for which the first and the last frame are held.
+    """
+
+    parts: list[tuple[int, int]] = field(default_factory=list)
+    lead: int = 0
+    tail: int = 0
+
+    def __len__(self) -> int:
+        return self.lead + sum(length for _, length in self.parts) + self.tail
+
+
+Batch = tuple[int, list[list[Sample]]]
+"""The padded length, and the rows."""
+
+
+def bucket_lengths(lengths: Sequence[int], stride: int) -> list[int]:
+    """Up to three padded lengths, ascending, each well short of the next."""
+    buckets: list[int] = []
+    for length in np.percentile(lengths, [100, 88, 55], method="higher"):
+        if not buckets or length < 0.8 * buckets[0]:
+            buckets.insert(0, round_up(int(length), stride))
+    return sorted(set(buckets))
+
+
+def round_up(frames: int, stride: int) -> int:
+    return -(-frames // stride) * stride
+
+
+class Planner:
+    """Plans passes over the clips. A pass depends on nothing but the seed and its number."""
+
+    def __init__(
+        self, rows: Sequence[Row], lengths: Sequence[int], usable: Sequence[int], settings: Settings
+    ) -> None:
+        self._rows, self._lengths, self._settings = rows, lengths, settings
+        self._stride, training = settings.model.stride, settings.training
+        self._sentences = [i for i in usable if len(rows[i].glosses) > 1]
+        self._signs: dict[str, list[int]] = {}
+        for index in usable:
+            if len(rows[index].glosses) <= 1:
+                self._signs.setdefault(rows[index].signer, []).append(index)
+        slowest = [self._length(index, 1.0) for index in usable]
+        signs = [self._length(i, 1.0) for group in self._signs.values() for i in group]
+        self._joined_limit = min(MAX_JOINED_SIGNS * max(signs, default=0), MAX_JOINED_FRAMES)
+        self.buckets = bucket_lengths([max(n, self._joined_limit) for n in slowest], self._stride)
+        self.slots, self._pack = 1, 0
+        if training.pack_frames:
+            usual = int(np.percentile(slowest, 98))
+            self._pack = round_up(
+                max(training.pack_frames, usual, self._joined_limit), self._stride
+            )
+            self.buckets = [self._pack, *(b for b in self.buckets[-1:] if b > self._pack)]
+            self.slots = min(self._pack // int(np.percentile(slowest, 25)) + 2, 8)
+        self.label_length = max(
+            MAX_JOINED_SIGNS if signs else 1, *(len(rows[index].glosses) for index in usable)
+        )
+        row_frames = self._pack or np.mean(slowest)
+        wanted = training.min_epoch_steps * training.batch_size * row_frames
+        self._repeats = max(1, round(wanted / sum(slowest)))
+
+    def plan(self, number: int) -> list[Batch]:
+        rng = np.random.default_rng([self._settings.training.seed, number])
+        samples = [
+            Sample([self._part(index, rng)]) for index in self._sentences * self._repeats
+        ] + self._joined_signs(rng)
+        samples = [self._padded(samples[index], rng) for index in rng.permutation(len(samples))]
+        rows = self._packed(samples) if self._pack else [[sample] for sample in samples]
+        rows = sorted((rows[i] for i in rng.permutation(len(rows))), key=self._bucket, reverse=True)
+        size = self._settings.training.batch_size
+        rows += itertools.islice(itertools.cycle(rows[::-1]), -len(rows) % size)
+        groups = [rows[start : start + size] for start in range(0, len(rows), size)]
+        batches = [(max(map(self._bucket, group)), group) for group in groups]
+        return [batches[index] for index in rng.permutation(len(batches))]
+
+    def _length(self, index: int, draw: float) -> int:
+        """Never so short that the label no longer fits, with room for a blank after a sign."""
+        glosses = self._rows[index].glosses
+        least = min_frames(glosses, self._stride) if len(glosses) > 1 else 2 * self._stride
+        return max(least, scaled_length(self._lengths[index], self._settings.augment, draw))
+
+    def _part(self, index: int, rng: np.random.Generator) -> tuple[int, int]:
+        return index, self._length(index, rng.uniform(-1, 1))
+
+    def _joined_signs(self, rng: np.random.Generator) -> list[Sample]:
+        """Random sentences from each signer's single signs and pauses."""
+        samples = []
+        for clips in self._signs.values():
+            room = 0
+            for index in rng.permutation(clips * self._repeats).tolist():
+                part = self._part(index, rng)
+                if not room or len(samples[-1]) + part[1] > self._joined_limit:
+                    samples.append(Sample())
+                    room = int(rng.integers(1, MAX_JOINED_SIGNS + 1))
+                samples[-1].parts.append(part)
+                room -= 1
+        return samples
+
+    def _padded(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        """Sometimes adds a held pose, and ends the sample on a whole step."""
+        if rng.random() < self._settings.augment.hold:
+            longest = math.ceil(MAX_HOLD_SECONDS * self._settings.input.fps)
+            hold = int(rng.integers(0, 1 + min(longest, self._bucket([sample]) - len(sample))))
+            sample.lead, sample.tail = (hold, 0) if rng.random() < 0.5 else (0, hold)
+        sample.tail += -len(sample) % self._stride
+        return sample
+
+    def _packed(self, samples: Sequence[Sample]) -> list[list[Sample]]:
+        """Each sample goes to the first row with room."""
+        rows: list[list[Sample]] = []
+        room = np.zeros(len(samples), int)
+        for sample in samples:
+            fits = np.flatnonzero(room[: len(rows)] >= len(sample))
+            index = int(fits[0]) if len(fits) else len(rows)
+            if index == len(rows):
+                rows.append([])
+                room[index] = self._bucket([sample])
+            rows[index].append(sample)
+            room[index] = room[index] - len(sample) if len(rows[index]) < self.slots else 0
+        return rows
+
+    def _bucket(self, row: Sequence[Sample]) -> int:
+        return self.buckets[bisect.bisect_left(self.buckets, sum(map(len, row)))]

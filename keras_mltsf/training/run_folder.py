@@ -1,0 +1,172 @@
+"""A run on disk: its record, history, checkpoint and best model."""
+
+import contextlib
+import hashlib
+import importlib.metadata
+import json
+import platform
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import filelock
+import keras
+import msgspec
+import numpy as np
+import safetensors.numpy
+
+import keras_mltsf
+from keras_mltsf.data.dataset import Dataset
+from keras_mltsf.data.table import write_table
+from keras_mltsf.errors import InputError
+from keras_mltsf.files import (
+    PARTIAL,
+    atomic_file,
+    claim_folder,
+    read_record,
+    write_record,
+)
+from keras_mltsf.models import MLTSFNet
+from keras_mltsf.models.loading import MODEL_FILE
+from keras_mltsf.settings import Settings, flatten
+
+RECORD_FILE = "run.json"
+HISTORY_FILE = "history.csv"
+SKIPPED_FILE = "skipped.csv"
+CHECKPOINT_FILE = "checkpoint.safetensors"
+LOG_FOLDER = "tensorboard"
+_HARMLESS = {"training.memory_gib", "training.tensorboard"}
+
+
+class RunRecord(msgspec.Struct, frozen=True):
+    """Attributes:
+    train, dev, init: absolute paths.
+    data: a digest of each manifest's ids, labels and clip lengths.
+    """
+
+    format_version: int
+    settings: Settings
+    train: str
+    dev: str
+    init: str
+    data: dict[str, str]
+    versions: dict[str, str]
+    finished: bool = False
+
+
+@dataclass
+class Progress:
+    """Everything that a run needs to go on from the end of an epoch."""
+
+    history: list[dict[str, float]] = field(default_factory=list)
+    variables: list[np.ndarray] = field(default_factory=list)
+    best_weights: list[np.ndarray] = field(default_factory=list)
+
+
+def digest(dataset: Dataset) -> str:
+    rows = [
+        (row.id, row.glosses, row.signer, row.clip.start, row.clip.crop) for row in dataset.rows
+    ]
+    content = msgspec.json.encode([rows, dataset.lengths, dataset.preprocessing])
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def versions() -> dict[str, str]:
+    backend = keras.backend.backend()
+    found = {"keras_mltsf": keras_mltsf.__version__, "python": platform.python_version()}
+    for name in ("keras", "numpy", backend):
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            found[name] = importlib.metadata.version(name)
+    return found | {"backend": backend}
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def record(self) -> RunRecord:
+        return read_record(self.path / RECORD_FILE, RunRecord)
+
+    def resumable(self, settings: Settings, init: str, overwrite: bool) -> RunRecord | None:
+        """The unfinished run here, if any. Refuses a folder in which this run cannot go ahead."""
+        claim_folder(self.path, RECORD_FILE, overwrite=True)
+        if not (self.path / RECORD_FILE).exists():
+            return None
+        record = self.record()
+        if overwrite:
+            return None
+        if record.finished:
+            raise InputError(f"{self.path} holds a finished run; pass --overwrite to replace it")
+        old, new = (flatten(msgspec.to_builtins(s)) for s in (record.settings, settings))
+        self.refuse_changes(old | {"init": record.init}, new | {"init": init})
+        return record
+
+    def refuse_changes(self, old: dict[str, object], new: dict[str, object]) -> None:
+        changes = [
+            f"{key} was {old.get(key)!r}, now {new[key]!r}"
+            for key in new
+            if old.get(key) != new[key] and key not in _HARMLESS
+        ]
+        if changes:
+            raise InputError(
+                f"{self.path} holds an unfinished run that differs: {'; '.join(changes)}. "
+                "Restore that to resume, or pass --overwrite to start again"
+            )
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = self.path / f"{PARTIAL}lock"
+        try:
+            held = filelock.FileLock(lock).acquire(timeout=0)
+        except filelock.Timeout:
+            raise InputError(f"another process is training in {self.path}") from None
+        with held:
+            yield
+            lock.unlink(missing_ok=True)
+
+    def start(self, record: RunRecord) -> None:
+        for name in (CHECKPOINT_FILE, MODEL_FILE, HISTORY_FILE, SKIPPED_FILE):
+            (self.path / name).unlink(missing_ok=True)
+        shutil.rmtree(self.path / LOG_FOLDER, ignore_errors=True)
+        write_record(self.path / RECORD_FILE, record)
+
+    def finish(self) -> None:
+        write_record(self.path / RECORD_FILE, msgspec.structs.replace(self.record(), finished=True))
+        (self.path / CHECKPOINT_FILE).unlink(missing_ok=True)
+
+    def save_model(self, model: MLTSFNet) -> None:
+        with atomic_file(self.path / MODEL_FILE) as partial:
+            model.save(partial)
+
+    def save_history(self, history: list[dict[str, float]]) -> None:
+        write_table(
+            self.path / HISTORY_FILE, list(history[0]), (list(row.values()) for row in history)
+        )
+
+    def save_progress(self, progress: Progress) -> None:
+        arrays = {f"now.{i}": value for i, value in enumerate(progress.variables)}
+        arrays |= {f"best.{i}": value for i, value in enumerate(progress.best_weights)}
+        arrays["history"] = np.frombuffer(json.dumps(progress.history).encode(), np.uint8)
+        with atomic_file(self.path / CHECKPOINT_FILE) as partial:
+            partial.write_bytes(
+                safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
+            )
+
+    def load_progress(self) -> Progress:
+        path = self.path / CHECKPOINT_FILE
+        if not path.exists():
+            return Progress()
+        try:
+            arrays = safetensors.numpy.load_file(path)
+        except safetensors.SafetensorError as error:
+            raise InputError(
+                f"{path} is damaged ({error}); pass --overwrite to start again"
+            ) from None
+
+        def series(name: str) -> list[np.ndarray]:
+            count = sum(key.startswith(f"{name}.") for key in arrays)
+            return [arrays[f"{name}.{index}"] for index in range(count)]
+
+        return Progress(json.loads(arrays["history"].tobytes()), series("now"), series("best"))

@@ -1,0 +1,194 @@
+"""A whole training run: check the data, fit, keep the best model, and survive being killed."""
+
+import contextlib
+import math
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import keras
+import msgspec
+
+from keras_mltsf.data.dataset import Dataset
+from keras_mltsf.data.table import write_table
+from keras_mltsf.decoding.language_model import LanguageModel
+from keras_mltsf.decoding.tuning import tune
+from keras_mltsf.errors import InputError
+from keras_mltsf.files import FORMAT_VERSION, StrPath
+from keras_mltsf.models import MLTSFNet, load_model
+from keras_mltsf.models.evaluation import outputs_of
+from keras_mltsf.models.loading import transfer_weights
+from keras_mltsf.settings import Settings, changed
+from keras_mltsf.training import distribution
+from keras_mltsf.training.batches import Batches
+from keras_mltsf.training.optimiser import make_optimiser
+from keras_mltsf.training.run_folder import (
+    LOG_FOLDER,
+    SKIPPED_FILE,
+    Progress,
+    RunFolder,
+    RunRecord,
+    digest,
+    versions,
+)
+
+
+def train(
+    train_manifest: StrPath,
+    dev_manifest: StrPath,
+    out: StrPath,
+    settings: Settings,
+    init: StrPath | None = None,
+    overwrite: bool = False,
+) -> dict[str, float]:
+    """Trains into the folder `out`, or resumes the unfinished run there.
+
+    Args:
+        init: a trained model to start from. Its vocabulary may differ.
+
+    Returns:
+        The history row of the epoch whose model was kept: the one with the lowest dev WER.
+    """
+    process, processes = distribution.join_cluster()
+    folder, writes = RunFolder(Path(out)), process == 0
+    paths = [str(Path(p).resolve()) if p else "" for p in (train_manifest, dev_manifest, init)]
+    earlier = folder.resumable(settings, paths[2], overwrite)
+    if init and Path(paths[2]).is_relative_to(folder.path.resolve()):
+        raise InputError("the starting model lies in the run folder; train into another folder")
+    source = load_model(init) if init else None
+    train_set = Dataset(train_manifest, settings, source and source.card.preprocessing)
+    dev_set = Dataset(dev_manifest, settings, train_set.preprocessing)
+    data = {"train": digest(train_set), "dev": digest(dev_set)}
+    if earlier:
+        folder.refuse_changes(
+            *({f"the {k} data": v for k, v in d.items()} for d in (earlier.data, data))
+        )
+    progress = folder.load_progress() if earlier else Progress()
+
+    keras.utils.set_random_seed(settings.training.seed)
+    kept = _new_model(settings, train_set, source, pretrained=not progress.history)
+    batches = Batches(train_set, kept, shard=(process, processes))
+    dev = Batches(dev_set, kept, training=False)
+    with folder.locked() if writes else contextlib.nullcontext():
+        if writes and not earlier:
+            folder.start(RunRecord(FORMAT_VERSION, settings, *paths, data, versions()))  # type: ignore[call-arg, arg-type]
+        if writes and batches.skipped:
+            rows = ((problem.row, problem.message) for problem in batches.skipped)
+            write_table(folder.path / SKIPPED_FILE, ("row", "reason"), rows)
+        _fit(settings, _Keeper(folder if writes else None, progress, kept, batches, dev), processes)
+        if not progress.best_weights:
+            raise InputError("training diverged in every epoch; lower training.learning_rate")
+        if writes:
+            kept.set_weights(progress.best_weights)
+            dev_rows, outputs = outputs_of(kept, dev)
+            kept.card = tune(kept.card, outputs, [row.glosses for row in dev_rows])
+            folder.save_model(kept)
+            folder.save_history(progress.history)
+            folder.finish()
+    return min(progress.history, key=_rank)
+
+
+def _new_model(
+    settings: Settings, data: Dataset, source: MLTSFNet | None, pretrained: bool
+) -> MLTSFNet:
+    if source or not pretrained:
+        settings = changed(settings, {"weights": ""})
+    backbone = source and keras.saving.deserialize_keras_object(source.get_config()["backbone"])
+    model = MLTSFNet.from_preset(settings, data.vocabulary, backbone=backbone)
+    if source:
+        transfer_weights(source, model)
+    lm = LanguageModel.estimate(row.glosses for row in data.rows)
+    model.card = msgspec.structs.replace(model.card, language_model=lm.to_arpa())
+    return model
+
+
+def _fit(settings: Settings, keeper: "_Keeper", processes: int) -> None:
+    training, progress, batches = settings.training, keeper.progress, keeper.batches
+    policy = distribution.training_policy()
+    with distribution.data_parallel(training.batch_size, processes) as devices:
+        with distribution.dtype_policy(policy):
+            model = MLTSFNet.from_config(keeper.kept.get_config())
+        model.set_weights(keeper.kept.get_weights())
+        model.compile(make_optimiser(training, len(batches), model))
+        for variable, value in zip(_state(model), progress.variables, strict=False):
+            variable.assign(value)
+    done = batches.epoch = len(progress.history)
+    callbacks: list[Any] = [keeper]
+    if training.tensorboard and keeper.folder:
+        callbacks.append(keras.callbacks.TensorBoard(keeper.folder.path / LOG_FOLDER))
+    print(
+        f"{'Resuming' if done else 'Training'} {settings.preset}: {len(batches.dataset)} clips, "
+        f"{len(model.vocabulary)} glosses, {model.count_params():,} parameters, {devices} "
+        f"{'GPU' if distribution.gpus() else 'CPU'}, {policy}; val_wer: {settings.decoding}",
+        file=sys.stderr,
+    )
+    if done < training.epochs:
+        with (
+            contextlib.redirect_stdout(sys.stderr),
+            distribution.data_parallel(training.batch_size, processes),
+        ):
+            model.fit(
+                batches,
+                epochs=training.epochs,
+                initial_epoch=done,
+                callbacks=callbacks,
+                shuffle=False,
+                verbose=1 if sys.stderr.isatty() else 2,
+            )
+
+
+def _state(model: MLTSFNet) -> list[Any]:
+    return [*model.variables, *model.optimizer.variables]
+
+
+def _rank(row: dict[str, float]) -> tuple[float, float]:
+    return row["val_wer"], row["val_loss"]
+
+
+class _Keeper(keras.callbacks.Callback):
+    """After each epoch, scores the weights on dev and writes the checkpoint.
+
+    Scoring uses `kept`, a float32 copy on one device, which is also the model that is saved.
+    """
+
+    def __init__(
+        self,
+        folder: RunFolder | None,
+        progress: Progress,
+        kept: MLTSFNet,
+        batches: Batches,
+        dev: Batches,
+    ) -> None:
+        super().__init__()
+        self.folder, self.progress, self.kept = folder, progress, kept
+        self.batches, self.dev = batches, dev
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self.batches.epoch, self._began = epoch, time.monotonic()
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        progress, weights = self.progress, self.model.get_weights()
+        progress.variables = [variable.numpy() for variable in _state(self.model)]
+        scores = distribution.on_one_device(self._score, weights)
+        logs |= {"val_loss": scores["loss"], "val_wer": scores["wer"]}
+        if not math.isfinite(logs["loss"]):
+            print("\nSome steps were not finite and were left out.", file=sys.stderr)
+        row = {
+            "epoch": epoch + 1,
+            **{key: float(logs[key]) for key in ("loss", "val_loss", "val_wer")},
+            "seconds": round(time.monotonic() - self._began, 1),
+        }
+        progress.history.append(row)
+        improved = math.isfinite(row["val_wer"]) and min(progress.history, key=_rank) is row
+        if improved:
+            progress.best_weights = weights
+        if self.folder:
+            self.folder.save_progress(progress)
+            self.folder.save_history(progress.history)
+            if improved:
+                distribution.on_one_device(self.folder.save_model, self.kept)
+
+    def _score(self, weights: list[Any]) -> dict[str, float]:
+        self.kept.set_weights(weights)
+        return self.kept.evaluate(self.dev, return_dict=True)
