@@ -93,6 +93,7 @@ class Training(Section, frozen=True):
     seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
     batch_size: Count = 2
     pack_frames: Natural = 0
+    pack_start: Share = 0.3
     min_epoch_steps: Count = 1
     learning_rate: Annotated[float, Meta(gt=0)] = 1e-4
     schedule: Literal["halving", "cosine"] = "halving"
@@ -106,11 +107,13 @@ class Decoding(Section, frozen=True):
     protocol: ProtocolName = "plain"
     merge_repeats: bool = False
     beam: Annotated[int, Meta(ge=1, le=MAX_BEAM)] = 1
+    language_model: bool = True
     lm_weight: Weight = 0.5
-    gloss_bonus: float = 0.5
+    gloss_bonus: float = 0.0
 
     def __str__(self) -> str:
         search = f"beam {self.beam}" if self.beam > 1 else "greedy"
+        search += " with a language model" * (self.beam > 1 and self.language_model)
         return f"{self.protocol}, {search}, repeats {'merged' if self.merge_repeats else 'kept'}"
 
 

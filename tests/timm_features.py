@@ -39,7 +39,9 @@ if __name__ == "__main__":
     fixture = {"timm": timm.__version__}
     for ours, theirs in (("resnet18", "resnet18"), ("mobilenetv2", "mobilenetv2_100")):
         model = timm.create_model(theirs, num_classes=0)
-        shapes = {name: list(value.shape) for name, value in model.state_dict().items() if value.ndim}
+        shapes = {
+            name: list(value.shape) for name, value in model.state_dict().items() if value.ndim
+        }
         weights = {name: torch.tensor(value) for name, value in seeded_weights(shapes).items()}
         model.load_state_dict(weights, strict=False)
         features = [round(value, 6) for value in timm_features(model)[0].tolist()]

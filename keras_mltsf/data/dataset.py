@@ -2,14 +2,11 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
-from rich.console import Console
-from rich.markup import escape
-from rich.progress import track
 
 from keras_mltsf.data import cache
 from keras_mltsf.data.manifest import Row, parse_manifest
@@ -20,6 +17,7 @@ from keras_mltsf.data.table import Problem
 from keras_mltsf.data.vocabulary import Vocabulary, min_frames
 from keras_mltsf.errors import InputError, refuse
 from keras_mltsf.files import StrPath
+from keras_mltsf.progress import with_progress
 from keras_mltsf.settings import Settings, load_settings
 
 MAX_TRAINING_FRAMES = 3000
@@ -37,6 +35,7 @@ class Dataset:
     Args:
         settings: a preset's name, or the result of `load_settings`.
         preprocessing: by default, chosen from these clips. Give the training set's to a dev set.
+        limit: keep only so many clips, evenly spaced.
     """
 
     def __init__(
@@ -44,9 +43,12 @@ class Dataset:
         manifest: StrPath,
         settings: Settings | str | None = None,
         preprocessing: Preprocessing | None = None,
+        limit: int | None = None,
     ) -> None:
         self.settings = settings if isinstance(settings, Settings) else load_settings(settings)
         self.rows, problems = parse_manifest(manifest)
+        if limit and len(self.rows) > limit:
+            self.rows = [self.rows[i * len(self.rows) // limit] for i in range(limit)]
         self.preprocessing = preprocessing or survey(self.rows, self.settings.input)
         self.clips, unreadable = map_rows(self._loader(), self.rows, f"Reading {manifest}")
         refuse(sorted(problems + unreadable, key=lambda problem: problem.row))
@@ -133,11 +135,3 @@ def map_rows(
         [outcome for outcome in outcomes if not isinstance(outcome, Problem)],
         [outcome for outcome in outcomes if isinstance(outcome, Problem)],
     )
-
-
-def with_progress(items: Iterable[T], description: str, total: int) -> Iterable[T]:
-    """Draws a bar on standard error, if that is a terminal and there is a description."""
-    console = Console(stderr=True)
-    if not (description and console.is_terminal):
-        return items
-    return track(items, escape(description), total, console=console, transient=True)

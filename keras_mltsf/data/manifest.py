@@ -124,6 +124,11 @@ def split_glosses(label: str) -> tuple[str, ...]:
     return ()
 
 
+def as_gloss(text: str) -> str:
+    """Text as one gloss. Spaces separate the glosses of a label, so they become underscores."""
+    return "_".join(normalise(text).split())
+
+
 def parse_box(text: str) -> Box:
     numbers = re.split(r"[\s,;:]+", text.strip(" ()[]"))
     if len(numbers) == 4 and all(re.fullmatch(r"[0-9]{1,6}", number) for number in numbers):

@@ -105,3 +105,9 @@ def _name(frame: np.ndarray) -> str:
     if frame.ndim == 1:
         return f"a track of {len(frame)} features"
     return f"{frame.dtype} frames of shape {frame.shape}"
+
+
+def with_square_pixels(frame: np.ndarray, pixel_aspect: float) -> np.ndarray:
+    if pixel_aspect == 1:
+        return frame
+    return cv2.resize(frame, (round(frame.shape[1] * pixel_aspect), frame.shape[0]))

@@ -36,8 +36,14 @@ class Table:
     delimiter: str
 
 
-def read_table(path: StrPath, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
-    """The named columns of every row that is not blank, with lower-case keys and trimmed cells."""
+def read_table(
+    path: StrPath, required: Sequence[str], optional: Sequence[str] = (), quoted: bool = True
+) -> Table:
+    """The named columns of every row that is not blank, with lower-case keys and trimmed cells.
+
+    Args:
+        quoted: False takes quotation marks for ordinary text.
+    """
     lines = read_text(path).split("\n")
     if len(lines) > MAX_ROWS + HEADER_WITHIN_LINES:
         raise InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows")
@@ -46,7 +52,7 @@ def read_table(path: StrPath, required: Sequence[str], optional: Sequence[str] =
         if header.count(name) > 1:
             raise InputError(f"{path}, row {start + 1}: the column {name!r} appears twice")
     table = Table([], [], delimiter)
-    for number, cells in _records(lines, start + 1, delimiter):
+    for number, cells in _records(lines, start + 1, delimiter, quoted):
         if isinstance(cells, str):
             table.problems.append(Problem(str(path), number, cells))
         elif any(cells[len(header) :]):
@@ -88,10 +94,13 @@ def _unescape(cell: str) -> str:
     return cell[1:] if cell[:1] == "'" and cell[1:].startswith(_FORMULA_STARTS) else cell
 
 
-def _records(lines: list[str], start: int, delimiter: str) -> Iterator[tuple[int, list[str] | str]]:
+def _records(
+    lines: list[str], start: int, delimiter: str, quoted: bool
+) -> Iterator[tuple[int, list[str] | str]]:
     """Each record's row number with its cells, or with the reason why it cannot be read."""
     source = (line + "\n" for line in lines[start:])
-    reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
+    quote = '"' if quoted else None
+    reader = csv.reader(source, delimiter=delimiter, quotechar=quote, skipinitialspace=True)
     while True:
         number = start + reader.line_num + 1
         try:

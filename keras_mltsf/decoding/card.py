@@ -24,14 +24,14 @@ class ModelCard(msgspec.Struct, frozen=True):
     """Attributes:
     vocabulary: the glosses of classes 1, 2 and so on.
     stride: frames to one step of output.
-    language_model: ARPA text, used when `decoding.beam` is above 1. May be empty.
+    arpa: the language model, used when `decoding.beam` is above 1. May be empty.
     """
 
     vocabulary: tuple[str, ...]
     preprocessing: Preprocessing
     stride: int
     decoding: Decoding = Decoding()
-    language_model: str = ""
+    arpa: str = ""
 
     @property
     def step_seconds(self) -> float:
@@ -49,7 +49,7 @@ class ModelCard(msgspec.Struct, frozen=True):
     def search(self) -> Search:
         if self.decoding.beam == 1:
             return GreedySearch()
-        lm = _parsed(self.language_model) if self.language_model else None
+        lm = _parsed(self.arpa) if self.arpa and self.decoding.language_model else None
         patience = math.ceil(PATIENCE_SECONDS / self.step_seconds)
         return BeamSearch(self.vocabulary, self.decoding, lm, patience)
 

@@ -4,6 +4,7 @@ import itertools
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import jiwer
@@ -26,10 +27,28 @@ class ClipScore:
     id: str
     signer: str
     pairs: list[Pair]
-    substitutions: int
-    deletions: int
-    insertions: int
-    reference_glosses: int
+    ignores_case: bool
+
+    def same(self, said: str | None, heard: str | None) -> bool:
+        return said == heard or bool(
+            self.ignores_case and said and heard and _fold(said) == _fold(heard)
+        )
+
+    @cached_property
+    def substitutions(self) -> int:
+        return sum(None not in pair and not self.same(*pair) for pair in self.pairs)
+
+    @cached_property
+    def deletions(self) -> int:
+        return sum(heard is None for _, heard in self.pairs)
+
+    @cached_property
+    def insertions(self) -> int:
+        return sum(said is None for said, _ in self.pairs)
+
+    @property
+    def reference_glosses(self) -> int:
+        return len(self.pairs) - self.insertions
 
     @property
     def errors(self) -> int:
@@ -51,16 +70,7 @@ def score_clip(
         )
     else:
         pairs = _edit_alignment(reference, rules.hypothesis(hypothesis))
-    fold = _fold if rules.sclite else str
-    return ClipScore(
-        id,
-        signer,
-        pairs,
-        substitutions=sum(bool(a and b and fold(a) != fold(b)) for a, b in pairs),
-        deletions=sum(b is None for _, b in pairs),
-        insertions=sum(a is None for a, _ in pairs),
-        reference_glosses=len(reference),
-    )
+    return ClipScore(id, signer, pairs, ignores_case=rules.sclite)
 
 
 def wer(clips: Sequence[ClipScore]) -> float:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from keras_mltsf.layers.batch_norm import MaskedBatchNorm
@@ -66,8 +67,11 @@ class FrameEncoder(keras.layers.Layer):
     def backbone_input(self, frame: Tensor, previous: Tensor | None) -> Tensor:
         if previous is None:
             return frame
-        change = ops.mean(frame - previous, -1, keepdims=True)
-        return ops.concatenate([frame, ops.clip(128 + MOTION_GAIN * change, 0, 255)], -1)
+        # One product and a ReLU6, which int8 kernels compute exactly and every delegate takes.
+        to_six = 6 / 255
+        change = np.float32([[1], [1], [1], [-1], [-1], [-1]]) * (MOTION_GAIN / 3 * to_six)
+        motion = ops.matmul(ops.concatenate([frame, previous], -1), change) + 128 * to_six
+        return ops.concatenate([frame, ops.relu6(motion) * (1 / to_six)], -1)
 
     def call(self, frames: Tensor, mask: Tensor | None = None, training: bool = False) -> Tensor:
         clips = [frames]

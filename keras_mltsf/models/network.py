@@ -63,7 +63,7 @@ class MLTSFNet(keras.Model):
         self.classifier = self._head("classifier")
         self.auxiliary = self._head("auxiliary") if architecture.auxiliary_weight else None
         self.enhancement = self._head("enhancement") if architecture.enhancement_weight else None
-        self.build(None)
+        self.build((None, None, *card.preprocessing.frame_shape))
 
     @classmethod
     def from_preset(
@@ -112,7 +112,7 @@ class MLTSFNet(keras.Model):
         if self.classifier.built:
             return
         try:
-            self.frame_encoder.build((None, None, *self.card.preprocessing.frame_shape))
+            self.frame_encoder.build(input_shape)
         except ValueError as error:
             raise InputError(f"the backbone does not fit the frames: {error}") from None
         features = (None, None, self.frame_encoder.width)

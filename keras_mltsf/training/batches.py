@@ -17,7 +17,7 @@ from keras_mltsf.errors import InputError, refuse
 from keras_mltsf.models import MLTSFNet
 from keras_mltsf.settings import changed
 from keras_mltsf.training.augmentation import frame_order, restyle
-from keras_mltsf.training.planning import Planner, Sample, bucket_lengths
+from keras_mltsf.training.planning import Batch, Planner, Sample, bucket_lengths
 
 EVALUATED_PIXELS = 400 * 224 * 224
 """In one batch, as far as clips allow."""
@@ -75,16 +75,18 @@ class Batches(keras.utils.PyDataset):
             print(f"Skipping {problem}", file=sys.stderr)
         self._planner = Planner(dataset.rows, dataset.lengths, usable, self._settings)
         self._plan = functools.lru_cache(maxsize=3)(self._planner.plan)
-        self._pass_starts = [0, len(self._plan(0))]
+        self._pass_starts, self._in_epoch = [0], False
+        self._steps = max(len(self._plan(0, True)), 1 if self._planner.one_shape else 2)
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
-        if not self.training:
-            return len(self._whole)
-        return max(self._pass_starts[1], min(2, len(self._planner.buckets)))
+        return self._steps if self.training else len(self._whole)
+
+    def on_epoch_begin(self) -> None:
+        self._in_epoch = True
 
     def on_epoch_end(self) -> None:
-        self.epoch += 1
+        self.epoch, self._in_epoch = self.epoch + 1, False
 
     def __getitem__(self, index: int) -> tuple[Arrays, Any]:
         if not 0 <= index < len(self):
@@ -97,17 +99,24 @@ class Batches(keras.utils.PyDataset):
                 label[: len(known)] = known
             return inputs, labels
         step = self.epoch * len(self) + index
-        with self._lock:
-            while self._pass_starts[-1] <= step:
-                number = len(self._pass_starts) - 1
-                self._pass_starts.append(self._pass_starts[-1] + len(self._plan(number)))
-            number = bisect.bisect_right(self._pass_starts, step) - 1
-            length, rows = self._plan(number)[step - self._pass_starts[number]]
-        buckets = self._planner.buckets
-        if index < 2 and len(buckets) > 1 and keras.backend.backend() == "tensorflow":
-            # TensorFlow takes a length that the first two batches share to be fixed.
-            length = buckets[-1] + index * self._stride
+        length, rows = self._planned(step)
+        if index == 1 and not self._in_epoch and not self._planner.one_shape:
+            # Before `fit`, TensorFlow looks at two batches and takes a shared length to be fixed.
+            length += self._stride * (length == self._planned(step - 1)[0])
         return self._training_batch(step, length, rows)
+
+    def _planned(self, step: int) -> Batch:
+        training, starts = self._settings.training, self._pass_starts
+
+        def plan(number: int) -> list[Batch]:
+            packed = starts[number] >= int(training.pack_start * training.epochs) * len(self)
+            return self._plan(number, packed)
+
+        with self._lock:
+            while starts[-1] <= step:
+                starts.append(starts[-1] + len(plan(len(starts) - 1)))
+            number = bisect.bisect_right(starts, step) - 1
+            return plan(number)[step - starts[number]]
 
     def whole_clips(self) -> Iterator[tuple[Arrays, list[Row]]]:
         """Each clip once, unchanged. Rows beyond those listed have length 0."""
@@ -127,30 +136,33 @@ class Batches(keras.utils.PyDataset):
         spans = np.zeros((len(own), self._planner.slots, 2), np.int32)
         for place, number in enumerate(own):
             rng = np.random.default_rng([self._settings.training.seed, step, number, 1])
+            frames: list[np.ndarray] = []
             for slot, sample in enumerate(rows[number]):
-                start = inputs["lengths"][place]
-                self._render(sample, inputs["frames"][place, start : start + len(sample)], rng)
+                start = len(frames)
+                frames += self._frames(sample, rng)
                 glosses = [g for index, _ in sample.parts for g in self.dataset.rows[index].glosses]
                 labels[place, slot, : len(glosses)] = self._vocabulary.encode(glosses)
                 spans[place, slot] = start // self._stride, len(sample) // self._stride
-                inputs["lengths"][place] += len(sample)
+            inputs["lengths"][place] = len(frames)
+            # One look for the whole row: a change of look would tell the model where clips start.
+            out = inputs["frames"][place, : len(frames)]
+            restyle(frames, out, self.dataset.preprocessing, self._settings.augment, rng)
         return inputs, {"labels": labels, "spans": spans}
 
-    def _render(self, sample: Sample, out: np.ndarray, rng: np.random.Generator) -> None:
+    def _frames(self, sample: Sample, rng: np.random.Generator) -> list[np.ndarray]:
         dataset, augment = self.dataset, self._settings.augment
         frames: list[np.ndarray] = []
         for index, length in sample.parts:
             frames.extend(
                 dataset.clips[index][frame_order(dataset.lengths[index], length, augment, rng)]
             )
-        frames = frames[:1] * sample.lead + frames + frames[-1:] * sample.tail
-        restyle(frames, out, dataset.preprocessing, augment, rng)
+        return frames[:1] * sample.lead + frames + frames[-1:] * sample.tail
 
     def _group_whole_clips(self) -> list[tuple[int, int, list[int]]]:
         """Each batch's rows, padded length and clips. The first two differ if any do."""
         lengths, preprocessing = self.dataset.lengths, self.dataset.preprocessing
         self._longest_label = max(1, *(len(row.glosses) for row in self.dataset.rows))
-        buckets = bucket_lengths(lengths, self._stride)
+        buckets = bucket_lengths(lengths, self._stride, 2)
         frames = min(EVALUATED_PIXELS * 3 // int(np.prod(preprocessing.frame_shape)), 1600)
         by_bucket = []
         for number, bucket in enumerate(buckets):

@@ -3,6 +3,10 @@
 A *sample* is a sentence: one clip, or several single signs joined. A *row* is one sample, or with
 `pack_frames` several back to back, which the model sees as one stream. A batch's rows are padded
 to one of at most three lengths, so that XLA compiles at most three times.
+
+Packing wastes no work on padding and teaches the model to run on from sentence to sentence. It
+starts only after `pack_start` of the run: a new model would time its glosses by the cuts between
+clips instead of by the signs, and stall.
 """
 
 import bisect
@@ -42,10 +46,10 @@ Batch = tuple[int, list[list[Sample]]]
 """The padded length, and the rows."""
 
 
-def bucket_lengths(lengths: Sequence[int], stride: int) -> list[int]:
-    """Up to three padded lengths, ascending, each well short of the next."""
+def bucket_lengths(lengths: Sequence[int], stride: int, most: int) -> list[int]:
+    """One to three padded lengths, ascending, each well short of the next."""
     buckets: list[int] = []
-    for length in np.percentile(lengths, [100, 88, 55], method="higher"):
+    for length in np.percentile(lengths, [100, 80, 45][:most], method="higher"):
         if not buckets or length < 0.8 * buckets[0]:
             buckets.insert(0, round_up(int(length), stride))
     return sorted(set(buckets))
@@ -71,34 +75,44 @@ class Planner:
         slowest = [self._length(index, 1.0) for index in usable]
         signs = [self._length(i, 1.0) for group in self._signs.values() for i in group]
         self._joined_limit = min(MAX_JOINED_SIGNS * max(signs, default=0), MAX_JOINED_FRAMES)
-        self.buckets = bucket_lengths([max(n, self._joined_limit) for n in slowest], self._stride)
-        self.slots, self._pack = 1, 0
+        slowest = [max(length, self._joined_limit) for length in slowest]
+        self._loose = bucket_lengths(slowest, self._stride, 2 if training.pack_frames else 3)
+        self._packs: list[int] = []
+        self.slots = 1
         if training.pack_frames:
-            usual = int(np.percentile(slowest, 98))
-            self._pack = round_up(
-                max(training.pack_frames, usual, self._joined_limit), self._stride
+            pack = round_up(
+                max(training.pack_frames, int(np.percentile(slowest, 98))), self._stride
             )
-            self.buckets = [self._pack, *(b for b in self.buckets[-1:] if b > self._pack)]
-            self.slots = min(self._pack // int(np.percentile(slowest, 25)) + 2, 8)
+            longest = self._loose[-1]
+            # A few very long clips get rows of their own, rather than lengthening every row.
+            self._packs = [pack, longest] if longest > 1.5 * pack else [max(pack, longest)]
+            self.slots = min(self._packs[0] // int(np.percentile(slowest, 10)) + 2, 8)
+        self.one_shape = len({*self._loose, *self._packs}) == 1
         self.label_length = max(
             MAX_JOINED_SIGNS if signs else 1, *(len(rows[index].glosses) for index in usable)
         )
-        row_frames = self._pack or np.mean(slowest)
-        wanted = training.min_epoch_steps * training.batch_size * row_frames
-        self._repeats = max(1, round(wanted / sum(slowest)))
+        wanted = training.min_epoch_steps * training.batch_size * (self._packs or self._loose)[0]
+        self._repeats = max(1, round(wanted / sum(self._length(index, 0.0) for index in usable)))
 
-    def plan(self, number: int) -> list[Batch]:
+    def plan(self, number: int, packed: bool) -> list[Batch]:
         rng = np.random.default_rng([self._settings.training.seed, number])
-        samples = [
-            Sample([self._part(index, rng)]) for index in self._sentences * self._repeats
-        ] + self._joined_signs(rng)
-        samples = [self._padded(samples[index], rng) for index in rng.permutation(len(samples))]
-        rows = self._packed(samples) if self._pack else [[sample] for sample in samples]
-        rows = sorted((rows[i] for i in rng.permutation(len(rows))), key=self._bucket, reverse=True)
-        size = self._settings.training.batch_size
-        rows += itertools.islice(itertools.cycle(rows[::-1]), -len(rows) % size)
-        groups = [rows[start : start + size] for start in range(0, len(rows), size)]
-        batches = [(max(map(self._bucket, group)), group) for group in groups]
+        buckets = self._packs if packed and self._packs else self._loose
+        samples = [Sample([self._part(index, rng)]) for index in self._sentences * self._repeats]
+        samples += self._joined_signs(rng)
+        samples = [self._padded(samples[i], buckets, rng) for i in rng.permutation(len(samples))]
+        rows = self._packed(samples) if buckets is self._packs else [[s] for s in samples]
+        rows = [rows[index] for index in rng.permutation(len(rows))]
+        rows.sort(key=lambda row: _bucket(row, buckets))
+        spare = itertools.cycle(rows.copy())  # shortest first, to fill the last batch
+        batches = []
+        while rows:
+            length = _bucket(rows[-1], buckets)
+            # Rows that are not packed come in greater number, for about as many frames a step.
+            size = self._settings.training.batch_size
+            size *= max(1, int(1.2 * self._packs[0] / length)) if self._packs else 1
+            group = [rows.pop() for _ in range(min(size, len(rows)))]
+            fitting = (row for row in spare if _bucket(row, buckets) <= length)
+            batches.append((length, [*group, *itertools.islice(fitting, size - len(group))]))
         return [batches[index] for index in rng.permutation(len(batches))]
 
     def _length(self, index: int, draw: float) -> int:
@@ -124,11 +138,11 @@ class Planner:
                 room -= 1
         return samples
 
-    def _padded(self, sample: Sample, rng: np.random.Generator) -> Sample:
+    def _padded(self, sample: Sample, buckets: Sequence[int], rng: np.random.Generator) -> Sample:
         """Sometimes adds a held pose, and ends the sample on a whole step."""
         if rng.random() < self._settings.augment.hold:
             longest = math.ceil(MAX_HOLD_SECONDS * self._settings.input.fps)
-            hold = int(rng.integers(0, 1 + min(longest, self._bucket([sample]) - len(sample))))
+            hold = int(rng.integers(0, 1 + min(longest, _bucket([sample], buckets) - len(sample))))
             sample.lead, sample.tail = (hold, 0) if rng.random() < 0.5 else (0, hold)
         sample.tail += -len(sample) % self._stride
         return sample
@@ -142,10 +156,11 @@ class Planner:
             index = int(fits[0]) if len(fits) else len(rows)
             if index == len(rows):
                 rows.append([])
-                room[index] = self._bucket([sample])
+                room[index] = _bucket([sample], self._packs)
             rows[index].append(sample)
             room[index] = room[index] - len(sample) if len(rows[index]) < self.slots else 0
         return rows
 
-    def _bucket(self, row: Sequence[Sample]) -> int:
-        return self.buckets[bisect.bisect_left(self.buckets, sum(map(len, row)))]
+
+def _bucket(row: Sequence[Sample], buckets: Sequence[int]) -> int:
+    return buckets[bisect.bisect_left(buckets, sum(map(len, row)))]

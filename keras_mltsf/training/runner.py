@@ -81,8 +81,9 @@ def train(
             raise InputError("training diverged in every epoch; lower training.learning_rate")
         if writes:
             kept.set_weights(progress.best_weights)
-            dev_rows, outputs = outputs_of(kept, dev)
-            kept.card = tune(kept.card, outputs, [row.glosses for row in dev_rows])
+            if settings.decoding.language_model:
+                dev_rows, outputs = outputs_of(kept, dev)
+                kept.card = tune(kept.card, outputs, [row.glosses for row in dev_rows])
             folder.save_model(kept)
             folder.save_history(progress.history)
             folder.finish()
@@ -99,7 +100,7 @@ def _new_model(
     if source:
         transfer_weights(source, model)
     lm = LanguageModel.estimate(row.glosses for row in data.rows)
-    model.card = msgspec.structs.replace(model.card, language_model=lm.to_arpa())
+    model.card = msgspec.structs.replace(model.card, arpa=lm.to_arpa())
     return model
 
 

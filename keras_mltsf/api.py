@@ -1,0 +1,75 @@
+"""Opening any kind of model for recognition. Keras loads only if the model needs it."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from keras_mltsf.decoding.language_model import LanguageModel
+from keras_mltsf.errors import InputError
+from keras_mltsf.files import StrPath, read_text
+from keras_mltsf.runtime.build import DESCRIPTION_FILE, LiteRTNetwork
+from keras_mltsf.runtime.recognizer import NetworkRecognizer
+from keras_mltsf.runtime.stream import Network
+
+if TYPE_CHECKING:
+    from keras_mltsf.models import MLTSFNet
+
+LM_BEAM = 8
+
+
+class Recognizer(NetworkRecognizer):
+    """Recognises whole files with `transcribe`, and streams with `push` and `flush`.
+
+    Args:
+        model: an exported build's folder, a run folder, a `.keras` file or an `MLTSFNet`.
+        threads: for a build; by default up to 4.
+        beam, protocol: in place of the model's own decoder settings.
+        lm: an ARPA file in place of the model's own language model. Implies a beam search.
+    """
+
+    def __init__(
+        self,
+        model: "StrPath | MLTSFNet",
+        threads: int | None = None,
+        beam: int | None = None,
+        lm: StrPath | None = None,
+        protocol: str | None = None,
+    ) -> None:
+        network = open_network(model, threads)
+        card = network.card.with_decoding(beam=beam, protocol=protocol)
+        if lm is not None:
+            if beam == 1:
+                raise InputError("a language model needs a beam above 1")
+            text = read_text(lm)
+            known = LanguageModel.from_arpa(text, lm).grams
+            if not any((gloss,) in known for gloss in card.vocabulary):
+                raise InputError(f"{lm}: the language model knows none of the model's glosses")
+            card = msgspec.structs.replace(card, arpa=text)
+            card = card.with_decoding(
+                language_model=True, beam=LM_BEAM if card.decoding.beam == 1 else None
+            )
+        super().__init__(network, card)
+
+
+def open_network(model: "StrPath | MLTSFNet", threads: int | None = None) -> Network:
+    if isinstance(model, str | os.PathLike):
+        path = Path(model)
+        if (path / DESCRIPTION_FILE).is_file():
+            return LiteRTNetwork(path, threads)
+        if (
+            not (path / "model.keras" if path.is_dir() else path).is_file()
+            or path.suffix == ".tflite"
+        ):
+            builds = sorted(str(file.parent) for file in path.glob(f"*/{DESCRIPTION_FILE}"))
+            hint = (
+                f"one of its builds: {', '.join(builds)}"
+                if builds
+                else "a run folder, a .keras file or a build's folder"
+            )
+            raise InputError(f"{path} is not a model; name {hint}")
+    from keras_mltsf.models import MLTSFNet, load_model
+    from keras_mltsf.models.adapter import KerasNetwork
+
+    return KerasNetwork(model if isinstance(model, MLTSFNet) else load_model(model))

@@ -1,0 +1,77 @@
+"""The `mltsf` command. Each command imports what it needs when it runs, to start quickly."""
+
+import errno
+import faulthandler
+import io
+import logging
+import os
+import sys
+import warnings
+
+import typer
+
+import keras_mltsf
+from keras_mltsf.cli import corpus, deploy, learn, recognise, scores
+from keras_mltsf.cli.common import tell
+from keras_mltsf.errors import InputError
+
+app = typer.Typer(
+    help="Sign-language video to glosses with mLTSF-Net. Start with: mltsf demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _command in (
+    learn.demo,
+    corpus.prepare,
+    corpus.check,
+    learn.train,
+    scores.evaluate,
+    scores.score,
+    deploy.export,
+    deploy.benchmark,
+    recognise.transcribe,
+    recognise.align,
+    recognise.live,
+):
+    app.command()(_command)
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+    if version:
+        print(keras_mltsf.__version__)
+        raise typer.Exit
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if os.environ.get("MLTSF_DEBUG"):
+        app(prog_name="mltsf")
+    _silence_libraries()
+    try:
+        app(prog_name="mltsf")
+    except InputError as error:
+        tell(f"Error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        advice = "; make room and run the same command again" * (error.errno == errno.ENOSPC)
+        tell(
+            f"Error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}{advice}"
+        )
+        sys.exit(1)
+
+
+def _silence_libraries() -> None:
+    """Native code writes its chatter straight to descriptor 2; Python keeps the real one."""
+    sys.stderr.flush()
+    sys.stderr = open(  # noqa: SIM115
+        os.dup(2), "w", buffering=1, encoding="utf-8", errors="backslashreplace"
+    )
+    faulthandler.enable(sys.stderr)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    warnings.simplefilter("ignore")
+    logging.disable(logging.ERROR)

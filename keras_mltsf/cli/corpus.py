@@ -1,0 +1,104 @@
+"""`mltsf prepare` and `mltsf check`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Exit, Option
+
+from keras_mltsf.cli import common
+from keras_mltsf.cli.common import tell
+from keras_mltsf.errors import InputError
+from keras_mltsf.files import read_text, write_text
+
+Corpus = Literal["phoenix2014", "phoenix2014t", "csl-daily", "folders", "elan"]
+
+
+def prepare(
+    corpus: Annotated[Corpus, Argument()],
+    root: Annotated[Path, Argument(exists=True, help="The corpus's folder.")],
+    out: Annotated[Path, Option(help="Gets train.csv, dev.csv, test.csv and any recipes.")],
+    seed: Annotated[int, Option(help="For corpora without splits.")] = 0,
+    signer_pattern: Annotated[
+        str | None, Option(help="folders: a regex for a clip's signer.")
+    ] = None,
+    tier: Annotated[list[str] | None, Option(help="elan: a gloss tier; * and ? work.")] = None,
+    sentence_tier: Annotated[str | None, Option(help="elan: the tier to cut at.")] = None,
+    media: Annotated[str | None, Option(help="elan: the video, e.g. '*{participant}*'.")] = None,
+    pause: Annotated[float, Option(min=0, help="elan: seconds that end a clip.")] = 1.0,
+    overwrite: common.Overwrite = False,
+) -> None:
+    """Write manifests for a corpus."""
+    from keras_mltsf.data import write_manifest
+    from keras_mltsf.data.corpora import elan, folders, public, splits
+
+    names = [f"{split}.csv" for split in public.SPLITS] + ["paper.toml", "base.toml"]
+    taken = [name for name in names if (out / name).exists()]
+    if taken and not overwrite:
+        raise InputError(f"{out / taken[0]} exists; pass --overwrite or name another folder")
+    grouping = ""
+    if corpus == "elan":
+        rows = elan.elan_rows(root, elan.Choices(tier or (), sentence_tier, media, pause), tell)
+        found, grouping = splits.split_rows(rows, seed)
+    elif corpus == "folders":
+        found = folders.given_splits(root, signer_pattern) or {}
+        if not found:
+            rows = folders.sign_rows(root, signer_pattern)
+            found, grouping = splits.split_rows(rows, seed, keep_glosses=True)
+    else:
+        found = getattr(public, corpus.replace("-", "_"))(root)
+        for preset in ("paper", "base"):
+            write_text(
+                out / f"{preset}.toml", read_text(public.RECIPES / f"{corpus}-{preset}.toml")
+            )
+    if grouping:
+        tell(f"Split by {grouping}, with seed {seed}.")
+    for split in public.SPLITS:
+        path, rows = out / f"{split}.csv", found.get(split, [])
+        write_manifest(path, rows)
+        print(f"{path}: {len(rows)} clips, {sum(len(row.glosses) for row in rows)} glosses")
+        if absent := [row.clip.path for row in rows if not row.clip.path.exists()]:
+            tell(f"{len(absent)} of its clips are not on disk, such as {absent[0]}")
+        if not rows:
+            tell(f"No clip could be spared for {split}; add some before you use it.")
+
+
+def check(
+    manifests: Annotated[list[Path], Argument(help="The training manifest first.")],
+    preset: common.Preset = None,
+    config: common.Config = None,
+    overrides: common.Overrides = None,
+    preview: Annotated[Path | None, Option(help="A PNG of what the model will see.")] = None,
+    json: common.Json = False,
+) -> None:
+    """Find every problem in manifests, and what they share. Exits with 1 if there is any."""
+    from keras_mltsf.data import check as checking
+
+    if preview and preview.suffix.lower() != ".png":
+        raise InputError(f"--preview writes a PNG; {preview} must end in .png")
+    found = checking.check(manifests, common.settings_from(preset, config, overrides))
+    if json:
+        common.print_json({
+            "clips": sum(counts["clips"] for counts in found.manifests),
+            "glosses": sum(counts["glosses"] for counts in found.manifests),
+            "vocabulary": found.vocabulary,
+            "problems": found.problems,
+            "shared_signers": found.shared_signers,
+            "manifests": found.manifests,
+        })  # fmt: skip
+    else:
+        for counts in found.manifests:
+            print(
+                "{path}: {clips} clips, {glosses} glosses, vocabulary {vocabulary} "
+                "({out_of_vocabulary:.2f}% unknown to the first manifest), {signers} signers, "
+                "{frames[min]} to {frames[max]} frames (median {frames[median]:g})".format(**counts)
+            )
+        if found.shared_signers:
+            print(
+                f"Signers in more than one manifest: {', '.join(map(repr, found.shared_signers))}"
+            )
+        print(*found.problems, f"Problems: {len(found.problems)}", sep="\n")
+    if preview and found.readable:
+        from keras_mltsf.reporting import plots
+
+        plots.save(plots.preview(found.readable, found.preprocessing), preview)
+    raise Exit(bool(found.problems))

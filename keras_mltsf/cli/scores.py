@@ -1,0 +1,120 @@
+"""`mltsf evaluate` and `mltsf score`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import keras_mltsf
+from keras_mltsf.cli import common
+from keras_mltsf.errors import SHOWN_PROBLEMS, InputError, refuse
+
+
+def evaluate(
+    model: common.Model,
+    manifest: common.Manifest,
+    protocol: common.Protocol = None,
+    beam: common.Beam = None,
+    lm: common.Lm = None,
+    hypotheses: Annotated[Path | None, Option(help="Write them as CSV, for `score`.")] = None,
+    report: Annotated[Path | None, Option(help="Write an HTML page about the errors.")] = None,
+    show: Annotated[list[str] | None, Option(help="A clip id for the report to picture.")] = None,
+    threads: common.Threads = None,
+    json: common.Json = False,
+) -> None:
+    """Measure a model's word error rate on a manifest."""
+    from keras_mltsf.data import read_manifest
+    from keras_mltsf.data.table import write_table
+    from keras_mltsf.runtime import evaluation
+
+    rows = read_manifest(manifest)
+    refuse(
+        [f"{manifest} has no clip {name!r}" for name in {*(show or [])} - {row.id for row in rows}]
+    )
+    _protect(hypotheses, "id,glosses\n", "a file of hypotheses")
+    _protect(report, "<!doctype html>", "a report")
+    recognizer = keras_mltsf.Recognizer(model, threads, beam, lm, protocol)
+    decoding = recognizer.card.decoding
+    found = evaluation.hypotheses(recognizer, rows)
+    scores = evaluation.score_rows(rows, found, decoding.protocol)
+    known = set(recognizer.card.vocabulary)
+    unknown = [(row, gloss) for row in rows for gloss in row.glosses if gloss not in known]
+    _tell_some(
+        [row.problem(f"the model does not know {g!r}; it counts as an error") for row, g in unknown]
+    )
+    extra = {"protocol": decoding.protocol, "decoding": decoding, "unknown_glosses": len(unknown)}
+    _print_scores(scores, str(decoding), extra, json)
+    if hypotheses:
+        lines = ((row.id, " ".join(own)) for row, own in zip(rows, found, strict=True))
+        write_table(hypotheses, ("id", "glosses"), lines)
+    if report:
+        from keras_mltsf.reporting import write_report
+
+        write_report(report, recognizer, rows, scores, model, show or [])
+
+
+def score(
+    references: Annotated[Path, Argument(help="CSV (id,glosses), .stm or .ctm.")],
+    hypotheses: Annotated[Path, Argument(help="CSV (id,glosses), .stm or .ctm.")],
+    protocol: common.Protocol = "plain",
+    json: common.Json = False,
+) -> None:
+    """Score any system's output against references."""
+    from keras_mltsf.data.transcripts import read_transcripts
+    from keras_mltsf.decoding.scoring import score_clip
+
+    wanted, found, rules = (
+        read_transcripts(references),
+        read_transcripts(hypotheses),
+        protocol or "plain",
+    )
+    if not wanted:
+        raise InputError(f"{references} holds no references")
+    refuse([
+        f"{hypotheses}, row {own.row}: the id {name!r} is not in {references}"
+        for name, own in found.items() if name not in wanted
+    ])  # fmt: skip
+    missing = [name for name in wanted if name not in found]
+    _tell_some([f"{hypotheses} has nothing for {name!r}; scored as empty" for name in missing])
+    scores = [
+        score_clip(
+            own.glosses, found[name].glosses if name in found else (), rules, name, own.signer
+        )
+        for name, own in wanted.items()
+    ]
+    _print_scores(scores, rules, {"protocol": rules, "missing": missing}, json)
+
+
+def _protect(path: Path | None, start: str, kind: str) -> None:
+    """A slip of the hand must not replace a manifest with output."""
+    if path and path.exists() and path.stat().st_size:
+        with path.open("rb") as file:
+            if file.read(len(start)) != start.encode():
+                raise InputError(f"{path} exists and is not {kind}; name another file")
+
+
+def _tell_some(notes: Sequence[object]) -> None:
+    for note in notes[:SHOWN_PROBLEMS]:
+        common.tell(note)
+    if len(notes) > SHOWN_PROBLEMS:
+        common.tell(f"... and {len(notes) - SHOWN_PROBLEMS} more")
+
+
+def _print_scores(scores: Sequence[Any], method: str, extra: dict[str, Any], json: bool) -> None:
+    from keras_mltsf.decoding.scoring import summarise
+    from keras_mltsf.runtime.captions import printable
+
+    summary = summarise(scores)
+    if json:
+        common.print_json(summary | extra)
+        return
+    print(
+        "WER {wer:.2f}% (95% interval {wer_interval[0]:.2f} to {wer_interval[1]:.2f}; {method})\n"
+        "{substitutions} substitutions, {deletions} deletions, {insertions} insertions in "
+        "{reference_glosses} glosses of {clips} clips".format(method=method, **summary)
+    )
+    if len(summary["wer_by_signer"]) > 1:
+        common.print_table(
+            [[printable(s), f"{wer:.2f}%"] for s, wer in summary["wer_by_signer"].items()]
+        )

@@ -1,0 +1,1 @@
+"""One `prepare` function a corpus. Each returns the rows of its splits."""

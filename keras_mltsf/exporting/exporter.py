@@ -1,0 +1,141 @@
+"""A whole export: write every file, verify it, and only then put it in place."""
+
+import hashlib
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from keras_mltsf.data.dataset import Dataset
+from keras_mltsf.data.manifest import read_manifest
+from keras_mltsf.errors import InputError, refuse
+from keras_mltsf.exporting.builds import write_builds, write_saved_model
+from keras_mltsf.exporting.calibration import calibration_samples
+from keras_mltsf.exporting.delegates import Delegation, delegation
+from keras_mltsf.exporting.tflite import QUANTIZATIONS
+from keras_mltsf.exporting.verification import Verifier, build_runner, saved_model_runner
+from keras_mltsf.files import (
+    FORMAT_VERSION,
+    StrPath,
+    claim_folder,
+    read_record,
+    staged_folder,
+    write_record,
+)
+from keras_mltsf.models import MLTSFNet, load_model
+from keras_mltsf.progress import with_progress
+from keras_mltsf.runtime.build import ENCODER_FILE, STEP_FILE, LiteRTNetwork
+from keras_mltsf.runtime.speed import measure
+from keras_mltsf.training.run_folder import RECORD_FILE, RunFolder
+
+SUMMARY_FILE = "export.json"
+SAVED_MODEL = "saved_model"
+VERIFIED_CLIPS = 100
+
+
+class Result(msgspec.Struct, frozen=True):
+    """Attributes:
+    drift: the probability that moved to other classes, on average over all dev steps.
+    fps: on one thread.
+    """
+
+    bytes: int
+    wer: float
+    drift: float
+    fps: float | None = None
+    delegates: dict[str, Delegation] = {}
+
+
+class Summary(msgspec.Struct, frozen=True):
+    format_version: int
+    model_digest: str
+    decoding: str
+    dev_clips: int
+    keras_wer: float
+    results: dict[str, Result]
+
+
+def export(
+    model: StrPath,
+    out: StrPath,
+    quantize: Sequence[str] = QUANTIZATIONS,
+    train: StrPath | None = None,
+    dev: StrPath | None = None,
+    overwrite: bool = False,
+) -> Summary:
+    """Writes `out/saved_model` and a build for each quantization, or nothing if one is wrong.
+
+    Args:
+        model: a run folder or a `.keras` file.
+        train, dev: the manifests to calibrate and to verify on. By default the run's own.
+        overwrite: replace an export of another model.
+    """
+    out, quantize = Path(out), list(dict.fromkeys(quantize))
+    refuse([
+        f"unknown quantization {name!r}; choose from {', '.join(QUANTIZATIONS)}"
+        for name in quantize if name not in QUANTIZATIONS
+    ])  # fmt: skip
+    claim_folder(out, SUMMARY_FILE, overwrite=True)
+    net = load_model(model)
+    if quantize:
+        net.stream_chain()
+    digest = _digest(net)
+    earlier = read_record(out / SUMMARY_FILE, Summary) if (out / SUMMARY_FILE).exists() else None
+    same = earlier is not None and earlier.model_digest == digest
+    claim_folder(out, SUMMARY_FILE, overwrite or same)
+    preprocessing, samples = net.card.preprocessing, None
+    # A track's raw coordinates span too wide a range for int8 activations.
+    if "int8" in quantize and not preprocessing.takes_tracks:
+        samples = calibration_samples(net, read_manifest(train or _own_manifest(model, "train")))
+    dev_set = Dataset(
+        dev or _own_manifest(model, "dev"), preprocessing=preprocessing, limit=VERIFIED_CLIPS
+    )
+    verifier = Verifier(net, dev_set)
+
+    with staged_folder(out) as stage:
+        write_saved_model(net, stage / SAVED_MODEL)
+        wer, drift, fault = verifier.check(SAVED_MODEL, saved_model_runner(stage / SAVED_MODEL))
+        size = sum(f.stat().st_size for f in (stage / SAVED_MODEL).rglob("*") if f.is_file())
+        results, faults = {SAVED_MODEL: Result(size, wer, drift)}, {SAVED_MODEL: fault}
+        builds = write_builds(net, stage, quantize, samples) if quantize else ()
+        for build in with_progress(builds, "Converting", len(quantize)):
+            network = LiteRTNetwork(build, threads=1)
+            wer, drift, faults[build.name] = verifier.check(build.name, build_runner(network))
+            delegates = {name: delegation(build / name) for name in (ENCODER_FILE, STEP_FILE)}
+            fps = measure(network, seconds=0.5)["fps"]
+            results[build.name] = Result(network.bytes, wer, drift, fps, delegates)
+        refuse([f"nothing was exported: {k} is wrong: {why}" for k, why in faults.items() if why])
+        results = (earlier.results if earlier and same else {}) | results
+        summary = Summary(
+            FORMAT_VERSION,
+            digest,
+            str(net.card.decoding),
+            len(dev_set),
+            verifier.keras_wer,
+            results,
+        )
+        write_record(stage / SUMMARY_FILE, summary)
+    for name in QUANTIZATIONS:  # another model's builds must not pass for this one's
+        if earlier and name in earlier.results and name not in results:
+            shutil.rmtree(out / name, ignore_errors=True)
+    return summary
+
+
+def _digest(model: MLTSFNet) -> str:
+    digest = hashlib.sha256(msgspec.json.encode([model.architecture, model.card]))
+    for weight in model.get_weights():
+        digest.update(weight.tobytes())
+    return digest.hexdigest()
+
+
+def _own_manifest(model: StrPath, split: str) -> Path:
+    folder = Path(model) if Path(model).is_dir() else Path(model).parent
+    if not (folder / RECORD_FILE).exists():
+        raise InputError(
+            f"{model} is not in a run folder; name the {split} manifest with --{split}"
+        )
+    path = Path(getattr(RunFolder(folder).record(), split))
+    if not path.exists():
+        raise InputError(f"the run's {split} manifest {path} is gone; name it with --{split}")
+    return path

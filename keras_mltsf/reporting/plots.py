@@ -1,0 +1,114 @@
+"""The report's pictures. Each function returns a Matplotlib figure."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from keras_mltsf.data.dataset import read_training_clip
+from keras_mltsf.data.manifest import Row
+from keras_mltsf.data.preprocessing import Preprocessing
+from keras_mltsf.decoding.emissions import Gloss
+from keras_mltsf.files import StrPath, atomic_file
+from keras_mltsf.runtime.captions import printable
+
+STRIP_FRAMES = 8
+PREVIEW_CLIPS = 8
+
+
+def save(figure: Figure, path: StrPath) -> None:
+    with atomic_file(path) as partial:
+        figure.savefig(partial, format="png", dpi=110)
+
+
+def _figure(width: float, height: float) -> Figure:
+    return Figure((width, height), layout="constrained")
+
+
+def frame_strip(frames: np.ndarray) -> np.ndarray:
+    """Evenly spaced frames side by side; for a track, a grey picture of features over time."""
+    if frames.ndim == 2:
+        standard = (frames - frames.mean(0)) / (frames.std(0) + 1e-6)
+        return np.repeat((128 + 48 * standard.T).clip(0, 255).astype(np.uint8)[..., None], 3, -1)
+    return np.concatenate(frames[np.linspace(0, len(frames) - 1, STRIP_FRAMES).astype(int)], 1)
+
+
+def preview(rows: Sequence[Row], preprocessing: Preprocessing) -> Figure:
+    """Evenly spaced clips exactly as the model sees them outside training."""
+    rows = rows[:: -(-len(rows) // PREVIEW_CLIPS)]
+    figure = _figure(10, 1.55 * len(rows))
+    for row, axes in zip(rows, figure.subplots(len(rows), squeeze=False)[:, 0], strict=True):
+        frames = preprocessing.centre(read_training_clip(row, preprocessing))
+        aspect = "auto" if preprocessing.takes_tracks else "equal"
+        axes.imshow(frame_strip(frames), interpolation="nearest", aspect=aspect)
+        title = printable(f"{row.id} ({len(frames)} frames): {' '.join(row.glosses)}")
+        axes.set_title(title[:120], loc="left", fontsize=9, parse_math=False)
+        axes.set_axis_off()
+    return figure
+
+
+def training_curves(history: Sequence[Mapping[str, float]]) -> Figure:
+    """From the rows of a run's `history.csv`."""
+    figure = _figure(7, 2.8)
+    losses, errors = figure.subplots(1, 2)
+    epochs = [row["epoch"] for row in history]
+    for key, label in (("loss", "train, all terms"), ("val_loss", "dev, CTC")):
+        losses.plot(epochs, [row[key] for row in history], ".-", label=label)
+    losses.set(xlabel="epoch", ylabel="loss", ylim=0)
+    losses.legend()
+    errors.plot(epochs, [row["val_wer"] for row in history], ".-", color="C1")
+    errors.set(xlabel="epoch", ylabel="dev WER (%)", ylim=0)
+    return figure
+
+
+def similarity_map(features: np.ndarray, offsets: np.ndarray | None = None) -> Figure:
+    """The paper's Figure 1: the cosine similarity of (frames, width) features.
+
+    Args:
+        offsets: (frames, k) from `CFS`, drawn as dots.
+    """
+    unit = features / (np.linalg.norm(features, axis=1, keepdims=True) + 1e-12)
+    figure = _figure(4.6, 3.9)
+    axes = figure.subplots()
+    figure.colorbar(axes.imshow(unit @ unit.T, cmap="Blues"), label="cosine similarity")
+    if offsets is not None:
+        own = np.arange(len(features))[:, None] + 0 * offsets
+        real = (own + offsets >= 0) & (own + offsets < len(features))
+        axes.scatter((own + offsets)[real], own[real], 200 / len(features), "C1", linewidths=0)
+        axes.set_title(f"Dots: the {offsets.shape[1]} frames CFS chose for each row", fontsize=9)
+    axes.set(xlabel="frame", ylabel="frame")
+    return figure
+
+
+def scale_shares(shares: np.ndarray, region_sizes: Sequence[int], fps: float) -> Figure:
+    """CMA's (frames, scales) weights over time."""
+    figure = _figure(7, 2.1)
+    axes = figure.subplots()
+    axes.stackplot(
+        np.arange(len(shares)) / fps, shares.T, labels=[f"k = {k}" for k in region_sizes]
+    )
+    axes.set(xlabel="seconds", ylabel="CMA's weight", ylim=(0, 1), xmargin=0)
+    axes.legend(loc="upper right", ncols=len(region_sizes), fontsize=8)
+    return figure
+
+
+def alignment(
+    log_probs: np.ndarray, vocabulary: Sequence[str], glosses: Sequence[Gloss], step_seconds: float
+) -> Figure:
+    """The paper's Figure 5: the probability of the blank and of each gloss, with its span."""
+    figure = _figure(7, 2.6)
+    axes = figure.subplots()
+    times = (np.arange(len(log_probs)) + 0.5) * step_seconds
+    axes.plot(times, np.exp(log_probs[:, 0]), ":", color="grey", label="blank")
+    colours = {name: f"C{n % 10}" for n, name in enumerate(dict.fromkeys(g.gloss for g in glosses))}
+    for name, colour in colours.items():
+        axes.plot(times, np.exp(log_probs[:, vocabulary.index(name) + 1]), ".-", color=colour)
+    for gloss in glosses:
+        axes.axvspan(gloss.start, gloss.end, color=colours[gloss.gloss], alpha=0.12, linewidth=0)
+        middle, name = (gloss.start + gloss.end) / 2, printable(gloss.gloss)[:24]
+        axes.text(
+            middle, 1.08, name, fontsize=8, rotation=25, rotation_mode="anchor", parse_math=False
+        )
+    axes.set(xlabel="seconds", ylabel="probability", ylim=(0, 1.05))
+    axes.legend(loc="center left", fontsize=8)
+    return figure

@@ -1,0 +1,1 @@
+"""Recognition over one stream protocol, with its LiteRT adapter. Nothing here needs Keras."""

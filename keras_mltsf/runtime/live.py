@@ -1,0 +1,118 @@
+"""Recognising a camera, or a file at its real pace, without falling behind."""
+
+import contextlib
+import queue
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from keras_mltsf.data.manifest import Box, Clip
+from keras_mltsf.data.preprocessing import with_square_pixels
+from keras_mltsf.data.reading import naming, resampled_frames
+from keras_mltsf.decoding.emissions import Gloss
+from keras_mltsf.errors import InputError
+from keras_mltsf.runtime.recognizer import NetworkRecognizer
+
+MAX_LAG_SECONDS = 0.25
+"""Frames older than this when their turn comes are skipped."""
+QUEUED_FRAMES = 64
+
+Frames = Iterator[tuple[float, np.ndarray]]
+"""Seconds since the source started, and the frame."""
+
+
+@dataclass
+class Status:
+    """Attributes:
+    glosses: those that became final with the latest frame.
+    lag: seconds from that frame's capture until it was done.
+    """
+
+    frames: int = 0
+    skipped: int = 0
+    seconds: float = 0.0
+    lag: float = 0.0
+    glosses: list[Gloss] = field(default_factory=list)
+
+
+def camera_frames(camera: int | str) -> Frames:
+    capture = cv2.VideoCapture(camera)
+    try:
+        found, frame = capture.read()
+        if not found:
+            raise InputError(f"camera {camera} gives no picture; is it there, free and permitted?")
+        start = time.monotonic()
+        while found:
+            yield time.monotonic() - start, cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
+            found, frame = capture.read()
+        raise InputError(f"camera {camera} stopped giving pictures")
+    finally:
+        capture.release()
+
+
+def paced_frames(clip: Clip, fps: float) -> Frames:
+    start = None
+    with naming(clip):
+        for tick, frame in enumerate(resampled_frames(clip, fps)):
+            pixels = with_square_pixels(frame.load(), frame.pixel_aspect)
+            start = start or time.monotonic()
+            time.sleep(max(0.0, start + tick / fps - time.monotonic()))
+            yield tick / fps, pixels
+
+
+def follow(
+    recognizer: NetworkRecognizer, source: Frames, stop: threading.Event, crop: Box | None = None
+) -> Iterator[Status]:
+    """Reports after each frame, and once more after the flush, when the source ends or is stopped."""
+    if recognizer.network.lookahead_frames is None:
+        raise InputError("this model needs the whole clip, so it cannot run live")
+    _warm_up(recognizer)
+    arrivals: queue.Queue[tuple[float, np.ndarray] | Exception | None] = queue.Queue(QUEUED_FRAMES)
+    threading.Thread(target=_capture, args=(source, arrivals, stop), daemon=True).start()
+    status, start, failure = Status(), None, None
+    while not stop.is_set():
+        try:
+            arrival = arrivals.get(timeout=0.1)
+        except queue.Empty:
+            continue
+        if not isinstance(arrival, tuple):
+            failure = arrival
+            break
+        status.seconds, frame = arrival
+        start = start or time.monotonic() - status.seconds
+        late = time.monotonic() - start - status.seconds > MAX_LAG_SECONDS
+        status.glosses = recognizer.push(frame, status.seconds, crop, skip=late)
+        status.frames, status.skipped = status.frames + 1, status.skipped + late
+        status.lag = time.monotonic() - start - status.seconds
+        yield status
+    stop.set()
+    status.glosses = recognizer.flush()
+    yield status
+    if failure:
+        raise failure
+
+
+def _warm_up(recognizer: NetworkRecognizer) -> None:
+    """The first frames are slow, as graphs are traced and weights packed."""
+    preprocessing = recognizer.card.preprocessing
+    for _ in range(recognizer.card.stride):
+        recognizer.push(np.zeros(preprocessing.frame_shape, preprocessing.dtype))
+    recognizer.reset()
+
+
+def _capture(source: Frames, arrivals: queue.Queue, stop: threading.Event) -> None:
+    ending: Exception | None = None
+    try:
+        for arrival in source:
+            if stop.is_set():
+                return
+            # If even skipping is too slow, frames are dropped here and their neighbours repeated.
+            with contextlib.suppress(queue.Full):
+                arrivals.put_nowait(arrival)
+    except Exception as error:  # raised again in the caller's thread
+        ending = error
+    arrivals.put(ending)

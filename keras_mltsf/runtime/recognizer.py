@@ -1,0 +1,108 @@
+"""Glosses from files and from frames pushed one at a time."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from keras_mltsf.data.manifest import Box, Clip
+from keras_mltsf.data.reading import read_frames
+from keras_mltsf.data.timing import Resampler
+from keras_mltsf.decoding.card import ModelCard
+from keras_mltsf.decoding.emissions import Gloss
+from keras_mltsf.errors import InputError
+from keras_mltsf.files import StrPath
+from keras_mltsf.runtime.stream import Network, Stream
+
+CHUNK_FRAMES = 32
+
+
+class _Session:
+    """A stream with its decoder."""
+
+    def __init__(self, network: Network, card: ModelCard, origin: float) -> None:
+        self.stream, self.origin, self._fps = Stream(network), origin, card.preprocessing.fps
+        self._search, self._timeline = card.search(), card.timeline()
+
+    def push(self, frames: np.ndarray, skip: bool = False) -> list[Gloss]:
+        emissions = self._search.push(self.stream.push(frames, skip))
+        return self._timeline.push(emissions, self._search.settled, self.origin)
+
+    def flush(self) -> list[Gloss]:
+        emissions = self._search.push(self.stream.flush()) + self._search.flush()
+        return self._timeline.flush(emissions, self.stream.frames / self._fps, self.origin)
+
+
+class NetworkRecognizer:
+    """Recognises with any network. `keras_mltsf.Recognizer` picks the network for a path."""
+
+    def __init__(self, network: Network, card: ModelCard | None = None) -> None:
+        self.network, self.card = network, card or network.card
+        self.reset()
+
+    def transcribe(self, clip: StrPath | Clip, crop: Box | None = None) -> list[Gloss]:
+        """The glosses of a video, frame folder or track, timed from its first frame."""
+        clip = clip if isinstance(clip, Clip) else Clip(Path(clip), crop=crop)
+        session = _Session(self.network, self.card, clip.start)
+        glosses = [gloss for chunk in self._chunks(clip) for gloss in session.push(chunk)]
+        return glosses + session.flush()
+
+    def log_probs(self, clip: StrPath | Clip) -> tuple[np.ndarray, int]:
+        """A clip's (steps, classes) log-probabilities, and its number of frames."""
+        stream = Stream(self.network)
+        steps = [stream.push(chunk) for chunk in self._chunks(_as_clip(clip))]
+        return np.concatenate([*steps, stream.flush()]), stream.frames
+
+    def align(self, clip: StrPath | Clip, glosses: Sequence[str]) -> list[Gloss]:
+        """Times for a clip's known glosses."""
+        log_probs, frames = self.log_probs(clip)
+        return self.card.align(log_probs, tuple(glosses), frames, _as_clip(clip).start)
+
+    def push(
+        self,
+        frame: np.ndarray,
+        time: float | None = None,
+        crop: Box | None = None,
+        skip: bool = False,
+    ) -> list[Gloss]:
+        """Takes the next frame of a stream and returns the glosses that have become final.
+
+        Args:
+            frame: upright uint8 RGB of any size, or a row of a track.
+            time: when it was taken, in seconds. Without it, frames come at the model's rate.
+            skip: when running late, reuse the last frame's features for this one.
+        """
+        if self._timed not in (None, time is not None):
+            raise InputError("give a time with every frame of a stream, or with none")
+        preprocessing = self.card.preprocessing
+        prepared = preprocessing.prepare(np.asarray(frame), self._prepared, crop)
+        item = preprocessing.centre(prepared[None]), skip
+        due = [item] if time is None else self._resampler.push(time, item)
+        if self._timed is None:
+            self._session.origin = time or 0.0
+        self._prepared, self._timed = prepared, time is not None
+        return [gloss for item in due for gloss in self._session.push(*item)]
+
+    def flush(self) -> list[Gloss]:
+        """Ends the stream and returns its remaining glosses. The next frame starts a new one."""
+        glosses = [g for item in self._resampler.finish() for g in self._session.push(*item)]
+        glosses += self._session.flush()
+        self.reset()
+        return glosses
+
+    def reset(self) -> None:
+        """Forgets the stream."""
+        self._session = _Session(self.network, self.card, 0.0)
+        self._resampler: Resampler[tuple[np.ndarray, bool]] = Resampler(self.card.preprocessing.fps)
+        self._prepared: np.ndarray | None = None
+        self._timed: bool | None = None
+
+    def _chunks(self, clip: Clip) -> Iterator[np.ndarray]:
+        frames = read_frames(clip, self.card.preprocessing)
+        while chunk := list(itertools.islice(frames, CHUNK_FRAMES)):
+            yield self.card.preprocessing.centre(np.stack(chunk))
+
+
+def _as_clip(clip: StrPath | Clip) -> Clip:
+    return clip if isinstance(clip, Clip) else Clip(Path(clip))

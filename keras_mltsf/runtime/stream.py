@@ -1,0 +1,106 @@
+"""The stream protocol: prepared frames in, steps of log-probabilities out."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from keras_mltsf.decoding.card import ModelCard
+
+State = dict[str, np.ndarray]
+Step = Callable[[np.ndarray, np.ndarray, State], tuple[np.ndarray, State]]
+"""From features (frames, width), validity (frames,) and state to (steps, classes) and new state."""
+
+
+class Sequencer(Protocol):
+    """One stream's way from frame features to log-probabilities."""
+
+    def push(self, features: np.ndarray) -> list[np.ndarray]: ...
+
+    def flush(self) -> list[np.ndarray]: ...
+
+
+class Network(Protocol):
+    """A Keras model or an exported build."""
+
+    card: ModelCard
+    lookahead_frames: int | None
+    """The most frames that must follow a frame before its step comes out. None: the whole clip."""
+
+    def encode(self, frames: np.ndarray, previous: np.ndarray) -> np.ndarray: ...
+
+    def sequencer(self) -> Sequencer: ...
+
+
+def lookahead_frames(stride: int, delay: int) -> int:
+    """A step's first frame waits for the rest of its step, and then for `delay` more steps."""
+    return stride - 1 + delay * stride
+
+
+class StepSequencer:
+    """Drives a pure step function.
+
+    Args:
+        sizes: the numbers of frames that `step` takes, descending. The last is the stride.
+        delay: steps by which the output lags.
+    """
+
+    def __init__(self, step: Step, state: State, sizes: Sequence[int], delay: int) -> None:
+        self._step, self._state, self._sizes, self._delay = step, state, sizes, delay
+        self._early = delay  # outputs still to be thrown away: they come from before the clip
+        self._waiting: np.ndarray | None = None
+
+    def push(self, features: np.ndarray) -> list[np.ndarray]:
+        if self._waiting is not None:
+            features = np.concatenate([self._waiting, features])
+        return self._run(features, np.ones(len(features), np.float32))
+
+    def flush(self) -> list[np.ndarray]:
+        if self._waiting is None:
+            return []
+        stride, real = self._sizes[-1], len(self._waiting)
+        features = np.pad(self._waiting, ((0, -real % stride + self._delay * stride), (0, 0)))
+        return self._run(features, (np.arange(len(features)) < real).astype(np.float32))
+
+    def _run(self, features: np.ndarray, valid: np.ndarray) -> list[np.ndarray]:
+        steps: list[np.ndarray] = []
+        for size in self._sizes:
+            while len(features) >= size:
+                log_probs, self._state = self._step(features[:size], valid[:size], self._state)
+                steps.extend(log_probs)
+                features, valid = features[size:], valid[size:]
+        self._waiting = features
+        early = min(self._early, len(steps))
+        self._early -= early
+        return steps[early:]
+
+
+class Stream:
+    """One clip or live session going through a network."""
+
+    def __init__(self, network: Network) -> None:
+        self.frames = 0
+        self._network, self._sequencer = network, network.sequencer()
+        self._previous: np.ndarray | None = None
+        self._features: np.ndarray | None = None
+
+    def push(self, frames: np.ndarray, skip: bool = False) -> np.ndarray:
+        """Takes one or more frames at the model's size and returns the steps that are ready.
+
+        Args:
+            skip: spare the frame encoder, and use the last features again.
+        """
+        if skip and self._features is not None:
+            features = np.repeat(self._features, len(frames), axis=0)
+        else:
+            first = frames[:1] if self._previous is None else self._previous
+            features = self._network.encode(frames, np.concatenate([first, frames[:-1]]))
+        self._previous, self._features = frames[-1:], features[-1:]
+        self.frames += len(frames)
+        return self._stacked(self._sequencer.push(features))
+
+    def flush(self) -> np.ndarray:
+        return self._stacked(self._sequencer.flush())
+
+    def _stacked(self, steps: list[np.ndarray]) -> np.ndarray:
+        return np.array(steps, np.float32).reshape(-1, len(self._network.card.vocabulary) + 1)
