@@ -6,6 +6,7 @@ from keras_mltsf.data.preprocessing import Preprocessing
 from keras_mltsf.errors import InputError
 from keras_mltsf.layers import FCNBackbone, FrameEncoder, MaskedBatchNorm, TrackEncoder
 from keras_mltsf.layers.common import Tensor
+from keras_mltsf.models.light_convolutions import Depthwise, Pointwise
 from keras_mltsf.settings import Architecture
 
 # ImageNet's colours, then the motion channel.
@@ -102,5 +103,6 @@ def _conv_norm(
         x = keras.layers.ZeroPadding2D(kernel // 2)(x)
         options["padding"] = "valid"
     if width is None:
-        return MaskedBatchNorm(name=norm)(keras.layers.DepthwiseConv2D(kernel, **options)(x))
-    return MaskedBatchNorm(name=norm)(keras.layers.Conv2D(width, kernel, **options)(x))
+        return MaskedBatchNorm(name=norm)(Depthwise(kernel, **options)(x))
+    kind = Pointwise if kernel == stride == 1 else keras.layers.Conv2D
+    return MaskedBatchNorm(name=norm)(kind(width, kernel, **options)(x))

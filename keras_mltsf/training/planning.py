@@ -72,10 +72,12 @@ class Planner:
         for index in usable:
             if len(rows[index].glosses) <= 1:
                 self._signs.setdefault(rows[index].signer, []).append(index)
-        slowest = [self._length(index, 1.0) for index in usable]
+        sentences = [self._length(index, 1.0) for index in self._sentences]
         signs = [self._length(i, 1.0) for group in self._signs.values() for i in group]
         self._joined_limit = min(MAX_JOINED_SIGNS * max(signs, default=0), MAX_JOINED_FRAMES)
-        slowest = [max(length, self._joined_limit) for length in slowest]
+        if len(sentences) > len(signs):  # a few one-sign sentences must not lengthen every batch
+            self._joined_limit = min(self._joined_limit, max(sentences))
+        slowest = sentences + [max(length, self._joined_limit) for length in signs]
         self._loose = bucket_lengths(slowest, self._stride, 2 if training.pack_frames else 3)
         self._packs: list[int] = []
         self.slots = 1

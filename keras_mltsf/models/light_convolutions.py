@@ -1,0 +1,40 @@
+"""MobileNet's two convolutions, as plain arithmetic on JAX.
+
+XLA hands every convolution to cuDNN and tries out its algorithms for each shape, which for a
+MobileNet takes minutes. A product and a sum of shifted slices compute the same function.
+"""
+
+import itertools
+
+import keras
+from keras import ops
+
+from keras_mltsf.layers.common import Tensor, serializable
+
+
+@serializable
+class Pointwise(keras.layers.Conv2D):
+    """A 1x1 convolution of stride 1 without bias."""
+
+    def call(self, x: Tensor) -> Tensor:
+        if keras.backend.backend() != "jax":
+            return super().call(x)
+        return ops.matmul(x, self.kernel[0, 0])
+
+
+@serializable
+class Depthwise(keras.layers.DepthwiseConv2D):
+    """A 3x3 depthwise convolution without bias."""
+
+    def call(self, x: Tensor) -> Tensor:
+        if keras.backend.backend() != "jax":
+            return super().call(x)
+        if self.padding == "same":
+            x = ops.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
+        (height, width), stride = x.shape[1:3], self.strides[0]
+        total = sum(
+            ops.cast(x[:, i : height - 2 + i : stride, j : width - 2 + j : stride], "float32")
+            * ops.cast(self.kernel[i, j, :, 0], "float32")
+            for i, j in itertools.product(range(3), repeat=2)
+        )
+        return ops.cast(total, x.dtype)
