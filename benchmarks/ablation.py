@@ -35,7 +35,13 @@ ROWS = [
     (6, "k = 16, mean pooling", f"{ONE} pooling=mean", 24.4, False),
     (7, "k = 8, 12, 16, average aggregation", f"{ALL} aggregation=average", 23.9, False),
     (8, "k = 16, local sparse attention", f"{ONE} fuser=attention", 36.6, False),
-    (8, "k = 16, non-local sparse attention", f"{ONE} fuser=attention selector=global", 46.6, False),
+    (
+        8,
+        "k = 16, non-local sparse attention",
+        f"{ONE} fuser=attention selector=global",
+        46.6,
+        False,
+    ),
     (3, "k = 8, 12, 16, with GFE", f"{ALL} enhancement_weight=0.05", 23.0, False),
     ("", "k = 8, 12, 16, no residual", f"{ALL} residual=false", None, False),
     ("", "the preset's own fusion", "", None, True),
@@ -60,7 +66,9 @@ def measure(args, name, settings, seed):
         history = (run / "history.csv").read_text().split()[1:]
         test = json.loads(mltsf("evaluate", run, args.test, "--json"))
         dev = min(float(line.split(",")[3]) for line in history)
-        write_text(result, json.dumps({"dev": dev, "test": test["wer"], "interval": test["wer_interval"]}))
+        write_text(
+            result, json.dumps({"dev": dev, "test": test["wer"], "interval": test["wer_interval"]})
+        )
     return json.loads(result.read_text())
 
 
@@ -78,21 +86,28 @@ def main():
     args = parser.parse_args()
 
     plan = args.out / "plan.json"
-    schedule = {key: getattr(args, key) for key in ("train", "dev", "test", "preset", "epochs", "set")}
+    schedule = {
+        key: getattr(args, key) for key in ("train", "dev", "test", "preset", "epochs", "set")
+    }
     if plan.exists() and json.loads(plan.read_text()) != schedule:
         sys.exit(f"{args.out} holds rows of another schedule: {plan.read_text()}")
     write_text(plan, json.dumps(schedule))
     rows = [row for row in ROWS if re.search(args.only, row[1])]
     with ThreadPoolExecutor(args.jobs) as pool:
         pending = [
-            [pool.submit(measure, args, name, settings, s) for s in range(args.seeds if main else 1)]
+            [
+                pool.submit(measure, args, name, settings, s)
+                for s in range(args.seeds if main else 1)
+            ]
             for _, name, settings, _, main in rows
         ]
     print("| Table | Variant | Dev | Test (95% interval) | Paper's test |\n|---|---|---|---|---|")
     for (table, name, _, paper, _), futures in zip(rows, pending, strict=True):
         results = [future.result() for future in futures]
         dev = " / ".join(f"{r['dev']:.1f}" for r in results)
-        test = " / ".join("{test:.1f} ({interval[0]:.0f}–{interval[1]:.0f})".format(**r) for r in results)
+        test = " / ".join(
+            "{test:.1f} ({interval[0]:.0f}–{interval[1]:.0f})".format(**r) for r in results
+        )
         print(f"| {table} | {name} | {dev} | {test} | {paper or ''} |")
 
 

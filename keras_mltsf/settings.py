@@ -108,6 +108,7 @@ class Decoding(Section, frozen=True):
     merge_repeats: bool = False
     beam: Annotated[int, Meta(ge=1, le=MAX_BEAM)] = 1
     language_model: bool = True
+    lm_order: Annotated[int, Meta(ge=1, le=6)] = 3
     lm_weight: Weight = 0.5
     gloss_bonus: float = 0.0
 

@@ -36,7 +36,11 @@ def shared(name):
 def run(*args, status=0, env=None, **kwargs):
     """Runs a program to its end, which must be the given status and no traceback."""
     done = subprocess.run(
-        [str(arg) for arg in args], capture_output=True, text=True, env=os.environ | (env or {}), **kwargs
+        [str(arg) for arg in args],
+        capture_output=True,
+        text=True,
+        env=os.environ | (env or {}),
+        **kwargs,
     )
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr

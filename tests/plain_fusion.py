@@ -12,7 +12,13 @@ def weights_of(layer):
         return [tuple(w.astype(float) for w in one.get_weights()) for one in layers]
 
     scales = [
-        (k, ptc.embedding.numpy().astype(float), pairs(ptc.convs), pairs(ptc.norms), pairs(ptc.denses))
+        (
+            k,
+            ptc.embedding.numpy().astype(float),
+            pairs(ptc.convs),
+            pairs(ptc.norms),
+            pairs(ptc.denses),
+        )
         for k, ptc in zip(layer.region_sizes, layer.fusers, strict=True)
     ]
     return scales, pairs([layer.cma.gate])[0]
@@ -35,7 +41,9 @@ def one_scale(clip, t, k, embedding, convs, norms, denses):
         for place in range(len(rows)):
             near = [n for n in (-1, 0, 1) if 0 <= place + n < len(rows)]
             y = bias + sum(rows[place + n] @ kernel[n + 1] for n in near)
-            outputs.append(np.clip(beta + gamma * (y - y.mean()) / math.sqrt(y.var() + 1e-5), 0, None))
+            outputs.append(
+                np.clip(beta + gamma * (y - y.mean()) / math.sqrt(y.var() + 1e-5), 0, None)
+            )
         rows = outputs
     hidden = np.max(rows, axis=0) @ denses[0][0] + denses[0][1]
     return np.array([h * math.erfc(-h / 2**0.5) / 2 for h in hidden]) @ denses[1][0] + denses[1][1]

@@ -15,7 +15,9 @@ from keras_mltsf.training.planning import Planner
 
 
 @given(
-    clips=st.lists(st.tuples(st.text("AB", max_size=9), st.integers(0, 300)), min_size=1, max_size=30),
+    clips=st.lists(
+        st.tuples(st.text("AB", max_size=9), st.integers(0, 300)), min_size=1, max_size=30
+    ),
     preset=st.sampled_from(["paper", "tiny"]),
     packed=st.booleans(),
 )
@@ -50,7 +52,9 @@ def test_labels_and_frames_stay_together_when_clips_are_packed(tmp_path):
         np.save(tmp_path / f"{number}.npy", np.full((20 + 3 * number, 2), number, "float32"))
         lines.append(f"{number},{number}.npy,G{number} G{number}")
     (tmp_path / "m.csv").write_text("\n".join(lines))
-    data = Dataset(tmp_path / "m.csv", load_settings("tracks", **SMALL, noise=0, zoom=0, pack_start=0))
+    data = Dataset(
+        tmp_path / "m.csv", load_settings("tracks", **SMALL, noise=0, zoom=0, pack_start=0)
+    )
     inputs, targets = Batches(data, MLTSFNet.from_preset(data.settings, data.vocabulary))[0]
     assert (targets["spans"][:, 1, 1] > 0).any()
     for frames, length, labels, spans in zip(*inputs.values(), *targets.values(), strict=True):

@@ -36,15 +36,24 @@ def prepared(corpus, root, *options):
 )  # fmt: skip
 def test_phoenix_from_its_real_annotations(tmp_path, corpus, folder, sizes, bad, inner, pattern):
     root = tmp_path / "download" / folder
-    shutil.copytree(shared(f"data/{corpus}"), root / "annotations" / "manual", copy_function=shutil.copyfile)
+    shutil.copytree(
+        shared(f"data/{corpus}"), root / "annotations" / "manual", copy_function=shutil.copyfile
+    )
     write_frames(root / "features/fullFrame-210x260px/train" / bad / inner, pattern, 16)
     out, splits = prepared(corpus, tmp_path / "download")
     assert [len(rows) for rows in splits.values()] == sizes
     assert all(row.signer.startswith("Signer") for row in splits["train"])
-    assert f"{bad} has 16" in mltsf("check", out / "train.csv", "--config", out / "paper.toml", status=1).stdout
+    assert (
+        f"{bad} has 16"
+        in mltsf("check", out / "train.csv", "--config", out / "paper.toml", status=1).stdout
+    )
     for preset in ("paper", "base"):
         settings = load_settings(config=out / f"{preset}.toml")
-        assert (settings.preset, settings.decoding.protocol, settings.decoding.merge_repeats) == (preset, corpus, True)
+        assert (settings.preset, settings.decoding.protocol, settings.decoding.merge_repeats) == (
+            preset,
+            corpus,
+            True,
+        )
 
 
 @pytest.mark.parametrize("real", [False, True])
@@ -53,14 +62,22 @@ def test_csl_daily_swaps_its_wrongly_listed_clip(tmp_path, real):
     labels.mkdir(parents=True)
     listing = "name|split\nS000005_P0004_T00|train\nS000001_P0000_T00|dev\nS000002_P0001_T00|test\n"
     listing = shared("data/csl-daily/split_1.txt").read_text() if real else listing
-    names = [line.split("|")[0].replace("S000005_P0004", "S000007_P0003") for line in listing.split()[1:]]
+    names = [
+        line.split("|")[0].replace("S000005_P0004", "S000007_P0003") for line in listing.split()[1:]
+    ]
     (labels / "split_1.txt").write_text(listing)
     lines = [f'{i}|{name}|50|他 今天 4|" 他|他|r' for i, name in enumerate(names)]
-    (labels / "video_map.txt").write_text("\n".join(["index|name|length|gloss|char|word|postag", *lines]))
+    (labels / "video_map.txt").write_text(
+        "\n".join(["index|name|length|gloss|char|word|postag", *lines])
+    )
     out, splits = prepared("csl-daily", tmp_path / "CSL-Daily")
     assert sum(map(len, splits.values())) == len(names)
     (row,) = (row for row in splits["train"] if row.id == "S000007_P0003_T00")
-    assert (row.glosses, row.signer, row.clip.path.parent.name) == (("他", "今天", "4"), "P0003", "frames_512x512")
+    assert (row.glosses, row.signer, row.clip.path.parent.name) == (
+        ("他", "今天", "4"),
+        "P0003",
+        "frames_512x512",
+    )
     assert not load_settings(config=out / "base.toml").decoding.merge_repeats
 
 
@@ -72,15 +89,23 @@ def test_folders_are_split_by_signer_and_never_overwritten(tmp_path):
     signers = [{row.signer for row in rows} for rows in splits.values()]
     assert [len(own) for own in signers] == [8, 1, 1] and len(set().union(*signers)) == 10
     assert {row.glosses for row in splits["dev"]} == {("HELP",), ("THANK_YOU",)}
-    assert "--overwrite" in mltsf("prepare", "folders", tmp_path / "signs", "--out", out, status=1).stderr
-    assert prepared("folders", tmp_path / "signs", "--signer-pattern", r"s(\d+)_", "--overwrite")[1] == splits
+    assert (
+        "--overwrite"
+        in mltsf("prepare", "folders", tmp_path / "signs", "--out", out, status=1).stderr
+    )
+    assert (
+        prepared("folders", tmp_path / "signs", "--signer-pattern", r"s(\d+)_", "--overwrite")[1]
+        == splits
+    )
 
 
 @pytest.fixture
 def conversation(tmp_path):
     eaf = pympi.Eaf()
     for person, origin in (("Ana", 2000), ("Ben", None)):
-        eaf.add_linked_file(f"file:///C:/old disk/talk_{person}.mp4", mimetype="video/mp4", time_origin=origin)
+        eaf.add_linked_file(
+            f"file:///C:/old disk/talk_{person}.mp4", mimetype="video/mp4", time_origin=origin
+        )
         (tmp_path / "c" / "moved").mkdir(parents=True, exist_ok=True)
         (tmp_path / "c" / "moved" / f"talk_{person}.mp4").touch()
     tiers = {
@@ -101,7 +126,9 @@ def cut(root, **choices):
     notes = []
     rows = elan_rows(root, Choices(**choices), notes.append)
     assert all(row.clip.path == root / "moved" / f"talk_{row.signer}.mp4" for row in rows)
-    return [(round(r.clip.start, 3), round(r.clip.end, 3), " ".join(r.glosses)) for r in rows], notes
+    return [
+        (round(r.clip.start, 3), round(r.clip.end, 3), " ".join(r.glosses)) for r in rows
+    ], notes
 
 
 def test_elan_is_cut_at_pauses(conversation):

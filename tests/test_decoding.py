@@ -40,7 +40,12 @@ def all_paths(log_probs):
     return by_label
 
 
-@given(seed=seeds, steps=st.integers(1, 6), weight=st.sampled_from([0, 0.7, 2]), bonus=st.sampled_from([0, 1.5]))
+@given(
+    seed=seeds,
+    steps=st.integers(1, 6),
+    weight=st.sampled_from([0, 0.7, 2]),
+    bonus=st.sampled_from([0, 1.5]),
+)
 def test_a_wide_beam_equals_exhaustive_search(seed, steps, weight, bonus):
     log_probs = random_log_probs(seed, steps)
 
@@ -58,13 +63,18 @@ def test_a_wide_beam_equals_exhaustive_search(seed, steps, weight, bonus):
 def test_the_trellis_equals_exhaustive_search(seed, steps):
     log_probs = random_log_probs(seed, steps)
     for label, paths in all_paths(log_probs).items():
-        assert log_likelihood(log_probs, label) == pytest.approx(np.logaddexp.reduce(list(paths.values())))
+        assert log_likelihood(log_probs, label) == pytest.approx(
+            np.logaddexp.reduce(list(paths.values()))
+        )
         assert tuple(best_path(log_probs, label)) == max(paths, key=paths.get)
 
 
 @given(seed=seeds, beam=st.sampled_from([1, 4]), merge=st.booleans())
 def test_streamed_glosses_come_early_in_order_and_equal_the_whole(seed, beam, merge):
-    card, log_probs = CARD.with_decoding(beam=beam, merge_repeats=merge), random_log_probs(seed, 150)
+    card, log_probs = (
+        CARD.with_decoding(beam=beam, merge_repeats=merge),
+        random_log_probs(seed, 150),
+    )
     search, timeline, early = card.search(), card.timeline(), []
     for row in log_probs:
         early += timeline.push(search.push(row[None]), search.settled, 0)

@@ -24,14 +24,18 @@ def test_fit_lowers_the_loss_and_logs_val_wer(corpus, tmp_path, preset, options,
     jit = keras.backend.backend() == "jax" or (xla and keras.backend.backend() == "tensorflow")
     model.compile(optimizer=keras.optimizers.Adam(1e-2), jit_compile=jit)
     dev_batches = Batches(dev, model, training=False)
-    logs = model.fit(Batches(train, model), validation_data=dev_batches, epochs=5, verbose=0).history
+    logs = model.fit(
+        Batches(train, model), validation_data=dev_batches, epochs=5, verbose=0
+    ).history
     assert logs["loss"][-1] < 0.7 * logs["loss"][0]
     assert len(logs["val_wer"]) == 5 and np.isfinite(logs["val_loss"]).all()
     assert model.context is None or model.context.strength.numpy() == 1
     assert model.enhancement is None or model.enhancement_on.numpy() == 1
     model.save(tmp_path / "m.keras")
     again = load_model(tmp_path / "m.keras").evaluate(dev_batches, return_dict=True)
-    assert again == pytest.approx({"loss": logs["val_loss"][-1], "wer": logs["val_wer"][-1]}, rel=1e-3)
+    assert again == pytest.approx(
+        {"loss": logs["val_loss"][-1], "wer": logs["val_wer"][-1]}, rel=1e-3
+    )
 
 
 def test_plain_arrays_train_and_a_non_finite_step_changes_no_weight():
@@ -40,7 +44,10 @@ def test_plain_arrays_train_and_a_non_finite_step_changes_no_weight():
     settings = load_settings("tracks", **SMALL, weight_decay=0)
     model = MLTSFNet.from_preset(settings, "AB", Preprocessing(mean=(0, 0), scale=(1, 1)))
     model.compile(make_optimiser(settings.training, 1, model))
-    x, y = np.random.default_rng(0).normal(size=(2, 12, 2)).astype("float32"), np.int32([[1, 2], [2, 0]])
+    x, y = (
+        np.random.default_rng(0).normal(size=(2, 12, 2)).astype("float32"),
+        np.int32([[1, 2], [2, 0]]),
+    )
     before = [w.numpy() for w in model.trainable_weights]
     model.train_on_batch(x * np.float32("inf"), y)
     assert all(np.isfinite(w).all() for w in model.get_weights())

@@ -22,8 +22,14 @@ def with_offsets(fuser):
 # How to apply each layer in a user's model, and the shape of one frame of its input.
 USES = {
     "backbone": (lambda x: layers.FCNBackbone((4, 4, 6))(x), (8, 8, 3)),
-    "frames": (lambda x: layers.FrameEncoder(layers.FCNBackbone((4,), "stride"), 6, True, 0.5)(x), (8, 8, 3)),
-    "tracks": (lambda x: layers.TrackEncoder(keras.layers.Dense(4), [1] * 6, [2] * 6, motion=True)(x), (6,)),
+    "frames": (
+        lambda x: layers.FrameEncoder(layers.FCNBackbone((4,), "stride"), 6, True, 0.5)(x),
+        (8, 8, 3),
+    ),
+    "tracks": (
+        lambda x: layers.TrackEncoder(keras.layers.Dense(4), [1] * 6, [2] * 6, motion=True)(x),
+        (6,),
+    ),
     "ptc": (with_offsets(layers.PTC), (6,)),
     "attention": (with_offsets(layers.SparseAttention), (6,)),
     "cma": (lambda x: layers.CMA()([x, keras.layers.Dense(6)(x), keras.layers.Dense(6)(x)]), (6,)),
@@ -172,7 +178,9 @@ def test_wrong_arguments_are_named(make, argument):
         make()
 
 
-@pytest.mark.parametrize("name", [n for n in layers.__all__ if not n.isupper() and n != "StreamChain"])
+@pytest.mark.parametrize(
+    "name", [n for n in layers.__all__ if not n.isupper() and n != "StreamChain"]
+)
 def test_docstring_examples(name):
     failed, tried = doctest.testmod(importlib.import_module(getattr(layers, name).__module__))
     assert tried and not failed

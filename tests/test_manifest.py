@@ -75,7 +75,9 @@ def test_other_encodings_and_too_many_rows_are_refused(tmp_path, monkeypatch):
 
 
 def test_written_text_stays_text_in_a_spreadsheet_and_reads_back(tmp_path):
-    row = Row("=1+1", Clip(tmp_path / "-a.mp4", 1, 2, 30, (1, 2, 3, 4)), ("@SUM(A1)", 'x,"y"'), "'z")
+    row = Row(
+        "=1+1", Clip(tmp_path / "-a.mp4", 1, 2, 30, (1, 2, 3, 4)), ("@SUM(A1)", 'x,"y"'), "'z"
+    )
     write_manifest(tmp_path / "m.csv", [row])
     assert (tmp_path / "m.csv").read_text().splitlines()[1].startswith("'=1+1,'-a.mp4,\"'@SUM")
     assert dataclasses.replace(read_manifest(tmp_path / "m.csv")[0], file="", number=0) == row
@@ -89,9 +91,13 @@ def test_check_finds_every_problem_in_one_pass(corpus, tmp_path):
         f"id,path,glosses,signer,start,end\nok,{video},A B,s\ngone,gone.mp4,A\nbad,text.mp4,A\n"
         f"empty,{video},\nlong,{video},{'A ' * 40}\nspan,{other},B,,0,0.6\nhuge,{video},A,,0,9999"
     )
-    (tmp_path / "b.csv").write_text(f"id,path,glosses,signer,start\ntwin,copy.mp4,A C,s\nover,{other},B C,,0.4")
+    (tmp_path / "b.csv").write_text(
+        f"id,path,glosses,signer,start\ntwin,copy.mp4,A C,s\nover,{other},B C,,0.4"
+    )
     files = tmp_path / "a.csv", tmp_path / "b.csv"
-    result = json.loads(mltsf("check", *files, "--json", "--preview", tmp_path / "p.png", status=1).stdout)
+    result = json.loads(
+        mltsf("check", *files, "--json", "--preview", tmp_path / "p.png", status=1).stdout
+    )
     expected = [
         (3, "no such file"), (4, "not a readable video"), (5, "empty label"), (6, "too long for its clip"),
         (8, "limit of 3000 frames"), (2, "same frames as"), (3, "overlaps"),
@@ -103,7 +109,9 @@ def test_check_finds_every_problem_in_one_pass(corpus, tmp_path):
     assert cv2.imread(tmp_path / "p.png").std() > 10
 
 
-def test_the_disk_cache_matches_memory_notices_changes_and_checks_space(corpus, tmp_path, monkeypatch):
+def test_the_disk_cache_matches_memory_notices_changes_and_checks_space(
+    corpus, tmp_path, monkeypatch
+):
     shutil.copy(corpus / "clips" / "dev-000.mp4", tmp_path / "a.mp4")
     (tmp_path / "m.csv").write_text("id,path,glosses\na,a.mp4,A")
 

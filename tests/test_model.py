@@ -24,9 +24,20 @@ from keras_mltsf.runtime.stream import Stream
 numpy = ops.convert_to_numpy
 VARIANTS = {
     "tiny": {},
-    "printed": {"padding": "zeros", "residual": False, "motion": False, "context_units": 0, "similarity": "dot"},
+    "printed": {
+        "padding": "zeros",
+        "residual": False,
+        "motion": False,
+        "context_units": 0,
+        "similarity": "dot",
+    },
     "stride 2": {"stride": 2, "region_sizes": [5], "pooling": "mean", "positions": False},
-    "stride 1": {"stride": 1, "selector": "centre", "convolutions": False, "aggregation": "average"},
+    "stride 1": {
+        "stride": 1,
+        "selector": "centre",
+        "convolutions": False,
+        "aggregation": "average",
+    },
     "no fusion": {"region_sizes": []},
     "attention": {"fuser": "attention"},
     "global": {"selector": "global"},
@@ -88,28 +99,41 @@ def test_the_stated_lookahead_is_the_longest_wait(variant):
 
 def test_the_paper_preset_has_the_printed_size():
     model = MLTSFNet.from_preset("paper", map(str, range(1295)), enhancement_weight=0)
-    assert sum(np.prod(w.shape) for w in model.trainable_weights) == pytest.approx(16.59e6, rel=2e-3)
+    assert sum(np.prod(w.shape) for w in model.trainable_weights) == pytest.approx(
+        16.59e6, rel=2e-3
+    )
     assert Recognizer(model).network.lookahead_frames == 31
 
 
 def test_a_saved_model_keeps_its_card_and_its_own_backbone(tmp_path):
     image_model = keras.Sequential([keras.Input((8, 8, 3)), keras.layers.Conv2D(5, 3)])
     preprocessing = Preprocessing(30, 10, 8, aspect=0.8)
-    model = MLTSFNet.from_preset("tiny", ["NA", "ÜBER"], preprocessing, image_model, **SMALL, merge_repeats=True)
+    model = MLTSFNet.from_preset(
+        "tiny", ["NA", "ÜBER"], preprocessing, image_model, **SMALL, merge_repeats=True
+    )
     randomise(model).save(tmp_path / "m.keras")
     loaded, clip = load_model(tmp_path / "m.keras"), clip_of(9)[None]
     assert loaded.card == model.card and loaded.card.decoding.merge_repeats
-    np.testing.assert_allclose(numpy(loaded(clip)["log_probs"]), numpy(model(clip)["log_probs"]), atol=1e-5)
+    np.testing.assert_allclose(
+        numpy(loaded(clip)["log_probs"]), numpy(model(clip)["log_probs"]), atol=1e-5
+    )
 
 
 def test_newer_damaged_and_code_carrying_models_are_refused(tmp_path):
     recognizer("tiny").network.model.save(tmp_path / "m.keras")
-    with zipfile.ZipFile(tmp_path / "m.keras") as old, zipfile.ZipFile(tmp_path / "new.keras", "w") as new:
+    with (
+        zipfile.ZipFile(tmp_path / "m.keras") as old,
+        zipfile.ZipFile(tmp_path / "new.keras", "w") as new,
+    ):
         for name in old.namelist():
-            new.writestr(name, old.read(name).replace(b'"format_version": 1', b'"format_version": 2'))
+            new.writestr(
+                name, old.read(name).replace(b'"format_version": 1', b'"format_version": 2')
+            )
     (tmp_path / "cut.keras").write_bytes((tmp_path / "m.keras").read_bytes()[:5000])
     code = keras.Sequential([keras.Input((8, 8, 3)), keras.layers.Lambda(lambda x: x + 1)])
-    MLTSFNet.from_preset("tiny", "AB", Preprocessing(25, 8, 8), code, **SMALL).save(tmp_path / "code.keras")
+    MLTSFNet.from_preset("tiny", "AB", Preprocessing(25, 8, 8), code, **SMALL).save(
+        tmp_path / "code.keras"
+    )
     for name, cause in (("new", "format version 2"), ("cut", "cut.keras"), ("code", "(?i)lambda")):
         with pytest.raises(InputError, match=cause):
             load_model(tmp_path / f"{name}.keras")
@@ -151,7 +175,9 @@ def clips_of(labels, lengths):
 def test_ctc_counts_true_lengths_and_no_label_that_cannot_fit():
     expected = [-log_likelihood(*clip) for clip in EACH]
     logits = ops.convert_to_tensor(LOG_PROBS)
-    assert float(ctc_loss(clips_of(LABELS, LENGTHS), [logits])[0]) == pytest.approx(np.mean(expected), rel=1e-4)
+    assert float(ctc_loss(clips_of(LABELS, LENGTHS), [logits])[0]) == pytest.approx(
+        np.mean(expected), rel=1e-4
+    )
     unfit = clips_of([*LABELS[:3], [9, 0, 0]], [3, *LENGTHS[1:]])
     assert float(ctc_loss(unfit, [logits])[0]) == pytest.approx(np.mean(expected[1:3]), rel=1e-4)
 
@@ -159,7 +185,9 @@ def test_ctc_counts_true_lengths_and_no_label_that_cannot_fit():
 def test_packed_clips_have_the_loss_of_separate_ones():
     row = ops.convert_to_tensor(np.concatenate([p for p, _ in EACH])[None])
     spans = np.int32([[[0, 7], [7, 3], [10, 4], [14, 3], [0, 0]]])
-    clips = Clips.from_targets({"labels": np.pad(LABELS, ((0, 1), (0, 0)))[None], "spans": spans}, row, None)
+    clips = Clips.from_targets(
+        {"labels": np.pad(LABELS, ((0, 1), (0, 0)))[None], "spans": spans}, row, None
+    )
     expected = np.mean([-log_likelihood(*clip) for clip in EACH])
     assert float(ctc_loss(clips, [row])[0]) == pytest.approx(expected, rel=1e-4)
 
@@ -172,4 +200,6 @@ def test_enhancement_aims_at_the_best_path_and_weighs_blanks_down():
         assert got.tolist() == [*path, *[0] * (7 - len(path))]
         weights = np.where(path > 0, 1, np.mean(path > 0))
         expected.append(-np.mean(weights * own[np.arange(len(path)), path]))
-    assert float(enhancement_loss(clips, log_probs, log_probs)) == pytest.approx(np.mean(expected), rel=1e-4)
+    assert float(enhancement_loss(clips, log_probs, log_probs)) == pytest.approx(
+        np.mean(expected), rel=1e-4
+    )

@@ -17,7 +17,9 @@ needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs FFmp
 
 # Smooth, lopsided, and different in each frame.
 _Y, _X = np.mgrid[:64, :48]
-FRAMES = np.uint8([np.dstack([40 + 3 * _X, 30 + 3 * _Y, np.full_like(_X, 20 + n * 37 % 200)]) for n in range(60)])
+FRAMES = np.uint8(
+    [np.dstack([40 + 3 * _X, 30 + 3 * _Y, np.full_like(_X, 20 + n * 37 % 200)]) for n in range(60)]
+)
 
 
 def stored(path, **options):
@@ -82,7 +84,9 @@ def test_a_variable_rate_keeps_the_signing_speed(tmp_path):
             frame.pts, frame.time_base = number, Fraction(1, 25)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
-    assert_same(stored(tmp_path / "v.mkv"), FRAMES[[max(k for k in kept if k <= n) for n in range(60)]])
+    assert_same(
+        stored(tmp_path / "v.mkv"), FRAMES[[max(k for k in kept if k <= n) for n in range(60)]]
+    )
 
 
 def test_frame_folders_are_read_in_natural_order_without_stray_files(tmp_path):
@@ -108,7 +112,11 @@ def test_a_video_that_was_cut_off_is_refused(video, tmp_path, name):
 
 
 def test_spans_and_boxes_outside_the_recording_are_refused(video):
-    for options, cause in (({"start": 9}, "before the clip's start"), ({"end": 9}, "before the clip's end"), ({"crop": (40, 0, 20, 20)}, "leaves the 48x64 frame")):
+    for options, cause in (
+        ({"start": 9}, "before the clip's start"),
+        ({"end": 9}, "before the clip's end"),
+        ({"crop": (40, 0, 20, 20)}, "leaves the 48x64 frame"),
+    ):
         with pytest.raises(InputError, match=cause):
             list(read_frames(Clip(video, **options), Preprocessing()))
 
@@ -127,7 +135,9 @@ def test_the_real_awkward_videos():
 def test_every_shape_of_frame_is_stretched_like_the_training_clips(width, pixel_aspect):
     frame = np.zeros((100, width, 3), "uint8")
     frame[30:70, width // 2 - 20 // pixel_aspect : width // 2 + 20 // pixel_aspect] = 255
-    square = Preprocessing(resize=40, size=40, aspect=0.8).prepare(frame, None, None, pixel_aspect) > 127
+    square = (
+        Preprocessing(resize=40, size=40, aspect=0.8).prepare(frame, None, None, pixel_aspect) > 127
+    )
     assert (square.any((1, 2)).sum(), square.any((0, 2)).sum()) == (16, 20)
 
 

@@ -29,7 +29,10 @@ def test_alignments_agree_with_sclite_ties_included(tmp_path):
         lines = (f"{' '.join(case[side])} (s_{n:03})\n" for n, case in enumerate(cases))
         (tmp_path / name).write_text("".join(lines))
     options = ["-r", "ref", "trn", "-h", "hyp", "trn", "-i", "spu_id", "-o", "pra", "stdout"]
-    found = re.findall(r"Scores: \(.*\) \d+ (\d+) (\d+) (\d+)", run("sctk", "sclite", *options, cwd=tmp_path).stdout)
+    found = re.findall(
+        r"Scores: \(.*\) \d+ (\d+) (\d+) (\d+)",
+        run("sctk", "sclite", *options, cwd=tmp_path).stdout,
+    )
     ours = [score_clip(*case, "phoenix2014") for case in cases]
     assert [tuple(map(int, counts)) for counts in found] == [
         tuple(getattr(clip, key) for key in COUNTS) for clip in ours
@@ -66,8 +69,15 @@ def test_score_matches_by_id_across_formats(tmp_path):
     (tmp_path / "h.ctm").write_text("y 1 0 1 C\nx 1 2 1 B 0.9\nx 1 0 1 A\n")
     done = mltsf("score", tmp_path / "r.stm", tmp_path / "h.ctm", "--json")
     result = json.loads(done.stdout)
-    assert (result["wer"], result["missing"], result["wer_by_signer"]) == (25, ["z"], {"s1": 0, "s2": 50})
+    assert (result["wer"], result["missing"], result["wer_by_signer"]) == (
+        25,
+        ["z"],
+        {"s1": 0, "s2": 50},
+    )
     assert "'z'" in done.stderr
-    for rows, cause in (("x,A\nx,B", "row 3: the id 'x' is already"), ("q,A", "row 2: the id 'q' is not")):
+    for rows, cause in (
+        ("x,A\nx,B", "row 3: the id 'x' is already"),
+        ("q,A", "row 2: the id 'q' is not"),
+    ):
         (tmp_path / "h.csv").write_text(f"id,glosses\n{rows}")
         assert cause in mltsf("score", tmp_path / "r.stm", tmp_path / "h.csv", status=1).stderr

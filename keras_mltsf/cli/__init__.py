@@ -57,20 +57,20 @@ def main() -> None:
     except InputError as error:
         tell(f"Error: {error}")
         sys.exit(1)
+    except ModuleNotFoundError as error:
+        tell(f"Error: this needs {error.name}, which comes with the full install of keras_mltsf")
+        sys.exit(1)
     except OSError as error:
         advice = "; make room and run the same command again" * (error.errno == errno.ENOSPC)
-        tell(
-            f"Error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}{advice}"
-        )
+        place = f"{error.filename}: " if error.filename else ""
+        tell(f"Error: {place}{error.strerror or error}{advice}")
         sys.exit(1)
 
 
 def _silence_libraries() -> None:
     """Native code writes its chatter straight to descriptor 2; Python keeps the real one."""
     sys.stderr.flush()
-    sys.stderr = open(  # noqa: SIM115
-        os.dup(2), "w", buffering=1, encoding="utf-8", errors="backslashreplace"
-    )
+    sys.stderr = os.fdopen(os.dup(2), "w", 1, encoding="utf-8", errors="backslashreplace")
     faulthandler.enable(sys.stderr)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     warnings.simplefilter("ignore")

@@ -8,8 +8,9 @@ import numpy as np
 from keras_mltsf.decoding.card import ModelCard
 from keras_mltsf.decoding.scoring import score_clip, wer
 
-LM_WEIGHTS = (0.0, 0.3, 0.6, 1.0, 1.5, 2.0)
-GLOSS_BONUSES = (0.0, 1.0, 2.0, 3.0)
+LM_WEIGHTS = (0.0, 0.3, 0.6, 1.0, 2.0)
+BONUS_RATIOS = (0.0, 1.0, 2.0, 3.0)
+"""The bonus makes up for what the language model charges, so it grows with the weight."""
 TUNING_BEAM = 8
 TUNING_CLIPS = 200
 
@@ -25,5 +26,6 @@ def tune(
         trial = card.with_decoding(beam=beam, lm_weight=pair[0], gloss_bonus=pair[1])
         return wer([score_clip(r, trial.decode(o), card.decoding.protocol) for r, o in clips])
 
-    weight, bonus = min(itertools.product(LM_WEIGHTS, GLOSS_BONUSES), key=dev_wer)
+    grid = itertools.product(LM_WEIGHTS, BONUS_RATIOS)
+    weight, bonus = min(((w, ratio * max(w, 0.5)) for w, ratio in grid), key=dev_wer)
     return card.with_decoding(lm_weight=weight, gloss_bonus=bonus)

@@ -99,7 +99,7 @@ def _new_model(
     model = MLTSFNet.from_preset(settings, data.vocabulary, backbone=backbone)
     if source:
         transfer_weights(source, model)
-    lm = LanguageModel.estimate(row.glosses for row in data.rows)
+    lm = LanguageModel.estimate((row.glosses for row in data.rows), settings.decoding.lm_order)
     model.card = msgspec.structs.replace(model.card, arpa=lm.to_arpa())
     return model
 

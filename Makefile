@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint test-backends test-install
+
+demo: .venv/.installed
+	$(BIN)/mltsf demo
+
+test: .venv/.dev
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The layers, the model and fit on the other two backends, and JAX's ways to use several devices.
+test-backends: .venv/.backends
+	KERAS_BACKEND=jax $(BIN)/python -m pytest --numprocesses 2 $(PORTABLE) tests/test_distribution.py
+	KERAS_BACKEND=torch $(BIN)/python -m pytest --numprocesses 2 $(PORTABLE)
+PORTABLE := tests/test_layers.py tests/test_model.py tests/test_fit.py
+
+# Installs into fresh environments, so it needs a network and some minutes.
+test-install: .venv/.dev
+	$(BIN)/python -m pytest -m slow
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/.dev: .venv/.installed
+	$(INSTALL) --editable '.[dev]'
+	touch $@
+
+.venv/.backends: .venv/.dev
+	$(INSTALL) jax torch
+	touch $@
