@@ -2,7 +2,7 @@
 
 Run it again after an interruption: finished rows are kept and unfinished ones resume.
 
-    python benchmarks/ablation.py TRAIN.csv DEV.csv TEST.csv --out runs/ablation --epochs 8
+    python benchmarks/ablation.py TRAIN.csv DEV.csv TEST.csv --out runs/ablation --epochs 5
 """
 
 import argparse
@@ -78,7 +78,7 @@ def main():
         parser.add_argument(split)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--preset", default="tiny")
-    parser.add_argument("--epochs", type=int, default=8)
+    parser.add_argument("--epochs", type=int, default=5)
     parser.add_argument("--seeds", type=int, default=2, help="for the main rows")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--only", default="", help="a regular expression for the rows' names")

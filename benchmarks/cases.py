@@ -94,7 +94,7 @@ def loading(scratch, preset):
     folder = scratch / f"loading-{preset}"
     folder.mkdir()
     os.environ["MLTSF_CACHE"] = str(folder / "cache")
-    settings = keras_mltsf.load_settings(preset, memory_gib=0, weights="", pack_start=0)
+    settings = keras_mltsf.load_settings(preset, memory_gib=0, weights="")
     data = keras_mltsf.Dataset(phoenix_like(folder, 24), settings)
     batches = keras_mltsf.Batches(data, keras_mltsf.MLTSFNet.from_preset(settings, data.vocabulary))
     frames = sum(batches[n][0]["lengths"].sum() for n in range(6))

@@ -93,9 +93,7 @@ def main(scratch):
     parser.add_argument("--from-disk", type=int, metavar="CLIPS", help="use the frame cache")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     args = parser.parse_args()
-    changes = {"weights": "", "memory_gib": 0, "pack_start": 0} | dict(
-        map(parse_override, args.set)
-    )
+    changes = {"weights": "", "memory_gib": 0} | dict(map(parse_override, args.set))
     settings = load_settings(args.preset, **changes)
     with distribution.dtype_policy(distribution.training_policy()):
         model = MLTSFNet.from_preset(settings, VOCABULARY)

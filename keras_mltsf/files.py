@@ -82,6 +82,12 @@ def atomic_file(path: StrPath) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def protect(path: Path | None, overwrite: bool) -> None:
+    """Refuses an output file that exists, unless it may be overwritten."""
+    if path and path.exists() and not overwrite:
+        raise InputError(f"{path} exists; pass --overwrite or name another place")
+
+
 def claim_folder(path: Path, marker: str, overwrite: bool) -> None:
     """Refuses an output folder that holds anything, unless it is ours and may be overwritten.
 

@@ -75,6 +75,8 @@ class Architecture(Section, frozen=True):
     auxiliary_weight: Weight = 0.0
     enhancement_weight: Weight = 0.0
     enhancement_start: Share = 0.25
+    prior_weight: Share = 0.0
+    prior_end: Share = 0.15
     l2: Weight = 0.0
 
 
@@ -93,7 +95,6 @@ class Training(Section, frozen=True):
     seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
     batch_size: Count = 2
     pack_frames: Natural = 0
-    pack_start: Share = 0.3
     min_epoch_steps: Count = 1
     learning_rate: Annotated[float, Meta(gt=0)] = 1e-4
     schedule: Literal["halving", "cosine"] = "halving"

@@ -19,13 +19,12 @@ from keras_mltsf.training.planning import Planner
         st.tuples(st.text("AB", max_size=9), st.integers(0, 300)), min_size=1, max_size=30
     ),
     preset=st.sampled_from(["paper", "tiny"]),
-    packed=st.booleans(),
 )
-def test_a_pass_holds_every_clip_and_every_label_fits(clips, preset, packed):
+def test_a_pass_holds_every_clip_and_every_label_fits(clips, preset):
     rows = [Row(str(i), Clip(Path()), tuple(label)) for i, (label, _) in enumerate(clips)]
     lengths = [min_frames(label, 4) + spare for label, spare in clips]
     planner = Planner(rows, lengths, range(len(rows)), load_settings(preset, min_epoch_steps=1))
-    batches, seen = planner.plan(3, packed), set()
+    batches, seen = planner.plan(3), set()
     assert len({(length, len(batch)) for length, batch in batches}) <= 3
     for length, batch in batches:
         assert len(batch) % 2 == 0
@@ -40,7 +39,7 @@ def test_a_pass_holds_every_clip_and_every_label_fits(clips, preset, packed):
 
 def test_single_signs_are_joined_into_sentences_of_one_signer():
     rows = [Row(str(i), Clip(Path()), ("ABC"[i % 3],), signer="xy"[i % 2]) for i in range(30)]
-    batches = Planner(rows, [12] * 30, range(30), load_settings("tiny")).plan(0, False)
+    batches = Planner(rows, [12] * 30, range(30), load_settings("tiny")).plan(0)
     samples = [sample for _, batch in batches for row in batch for sample in row]
     assert set(Counter(len(sample.parts) for sample in samples)) == {1, 2, 3, 4, 5, 6}
     assert all(len({rows[index].signer for index, _ in sample.parts}) == 1 for sample in samples)
@@ -52,9 +51,7 @@ def test_labels_and_frames_stay_together_when_clips_are_packed(tmp_path):
         np.save(tmp_path / f"{number}.npy", np.full((20 + 3 * number, 2), number, "float32"))
         lines.append(f"{number},{number}.npy,G{number} G{number}")
     (tmp_path / "m.csv").write_text("\n".join(lines))
-    data = Dataset(
-        tmp_path / "m.csv", load_settings("tracks", **SMALL, noise=0, zoom=0, pack_start=0)
-    )
+    data = Dataset(tmp_path / "m.csv", load_settings("tracks", **SMALL, noise=0, zoom=0))
     inputs, targets = Batches(data, MLTSFNet.from_preset(data.settings, data.vocabulary))[0]
     assert (targets["spans"][:, 1, 1] > 0).any()
     for frames, length, labels, spans in zip(*inputs.values(), *targets.values(), strict=True):

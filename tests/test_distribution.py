@@ -20,7 +20,7 @@ else:
     cpu = tf.config.list_physical_devices("CPU")[0]
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * int(devices))
 import keras_mltsf
-settings = keras_mltsf.load_settings("tiny", **%r, epochs=2, dropout=0, pack_start=0, l2=0.01)
+settings = keras_mltsf.load_settings("tiny", **%r, epochs=2, dropout=0, l2=0.01)
 keras_mltsf.train(f"{corpus}/train.csv", f"{corpus}/dev.csv", out, settings)
 """
     % SMALL

@@ -6,6 +6,7 @@ import pytest
 from conftest import SMALL
 
 from keras_mltsf import Batches, Dataset, InputError, MLTSFNet, load_model, load_settings
+from keras_mltsf.models.curriculum import OVER, RUNNING
 from keras_mltsf.training.optimiser import make_optimiser
 
 
@@ -13,7 +14,7 @@ from keras_mltsf.training.optimiser import make_optimiser
     ("preset", "options", "xla"),
     [
         ("tiny", {"epochs": 5}, False),
-        ("tiny", {"gradient_share": 0.5, "pack_start": 0, "enhancement_weight": 0.05}, True),
+        ("tiny", {"gradient_share": 0.5, "enhancement_weight": 0.05}, True),
         ("paper", {"resize": 20, "size": 16, "context_units": 0}, False),
     ],
 )
@@ -30,7 +31,7 @@ def test_fit_lowers_the_loss_and_logs_val_wer(corpus, tmp_path, preset, options,
     assert logs["loss"][-1] < 0.7 * logs["loss"][0]
     assert len(logs["val_wer"]) == 5 and np.isfinite(logs["val_loss"]).all()
     assert model.context is None or model.context.strength.numpy() == 1
-    assert model.enhancement is None or model.enhancement_on.numpy() == 1
+    assert model.stages.numpy().tolist() == [OVER, RUNNING]
     model.save(tmp_path / "m.keras")
     again = load_model(tmp_path / "m.keras").evaluate(dev_batches, return_dict=True)
     assert again == pytest.approx(

@@ -11,7 +11,7 @@ import warnings
 import typer
 
 import keras_mltsf
-from keras_mltsf.cli import corpus, deploy, learn, recognise, scores
+from keras_mltsf.cli import corpus, deploy, learn, lid, recognise, scores
 from keras_mltsf.cli.common import tell
 from keras_mltsf.errors import InputError
 
@@ -36,6 +36,7 @@ for _command in (
     recognise.live,
 ):
     app.command()(_command)
+app.add_typer(lid.app, name="lid")
 
 
 @app.callback(invoke_without_command=True)

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 from keras_mltsf.cli import common
 from keras_mltsf.cli.common import tell
 from keras_mltsf.errors import InputError
-from keras_mltsf.files import read_text, write_text
+from keras_mltsf.files import protect, read_text, write_text
 
 Corpus = Literal["phoenix2014", "phoenix2014t", "csl-daily", "folders", "elan"]
 
@@ -31,10 +31,8 @@ def prepare(
     from keras_mltsf.data import write_manifest
     from keras_mltsf.data.corpora import elan, folders, public, splits
 
-    names = [f"{split}.csv" for split in public.SPLITS] + ["paper.toml", "base.toml"]
-    taken = [name for name in names if (out / name).exists()]
-    if taken and not overwrite:
-        raise InputError(f"{out / taken[0]} exists; pass --overwrite or name another folder")
+    for name in ("train.csv", "dev.csv", "test.csv", "paper.toml", "base.toml"):
+        protect(out / name, overwrite)
     grouping = ""
     if corpus == "elan":
         rows = elan.elan_rows(root, elan.Choices(tier or (), sentence_tier, media, pause), tell)

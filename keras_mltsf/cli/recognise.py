@@ -14,8 +14,8 @@ from typer import Argument, Exit, Option
 import keras_mltsf
 from keras_mltsf.cli import common
 from keras_mltsf.cli.common import tell
-from keras_mltsf.errors import InputError, refuse
-from keras_mltsf.files import write_text
+from keras_mltsf.errors import InputError
+from keras_mltsf.files import protect, write_text
 
 Out = Annotated[Path | None, Option(help="A folder to get a file for each recording.")]
 
@@ -160,13 +160,8 @@ def _targets(
         / f"{name.with_suffix('') if stems[str(name.with_suffix('')).casefold()] == 1 else name}.{suffix}"
         for name in names
     ]
-    refuse(
-        [
-            f"{target} exists; pass --overwrite"
-            for target in targets
-            if target.exists() and not overwrite
-        ]
-    )
+    for target in targets:
+        protect(target, overwrite)
     return dict(zip(paths, targets, strict=True))
 
 

@@ -65,19 +65,23 @@ def per_frame(
 ) -> Tensor:
     """Runs an image model over (batch, time, ...) tensors by folding time into the batch.
 
-    In training, real frames take the place of padding, so that the batch statistics of any image
-    model are those of real frames.
+    In training, a clip's own frames take the place of its padding, so that the batch statistics of
+    any image model are those of real frames.
     """
     batch, time = ops.shape(clips[0])[:2]
     flat = [ops.reshape(clip, (-1, *clip.shape[2:])) for clip in clips]
     if training and mask is not None:
-        real = ops.reshape(ops.cast(mask, "int32"), (-1,))
-        places = ops.arange(batch * time, dtype="int32")
-        real_first = ops.argsort(places - real * batch * time)
-        stand_ins = ops.take(
-            real_first, (places - ops.cumsum(real)) % ops.maximum(ops.sum(real), 1)
+        real = ops.cast(mask, "int32")
+        places = ops.arange(time, dtype="int32")[None, :]
+        turns = (places - ops.cumsum(real, axis=1)) % ops.maximum(
+            ops.sum(real, 1, keepdims=True), 1
         )
-        flat = [ops.take(x, ops.where(real > 0, places, stand_ins), axis=0) for x in flat]
+        stand_ins = ops.take_along_axis(ops.argsort(places - real * time, axis=1), turns, axis=1)
+        chosen = (
+            ops.where(real > 0, places, stand_ins)
+            + time * ops.arange(batch, dtype="int32")[:, None]
+        )
+        flat = [ops.take(x, ops.reshape(chosen, (-1,)), axis=0) for x in flat]
     features = encode(*flat, training=training)
     features = ops.reshape(features, (batch, time, features.shape[-1]))
     return features if mask is None else blank_out(features, validity(features, mask))

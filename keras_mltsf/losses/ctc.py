@@ -46,6 +46,10 @@ class Clips(NamedTuple):
             return outputs
         return ops.take(ops.reshape(outputs, (-1, outputs.shape[-1])), self.steps, axis=0)
 
+    def inside(self, taken: Tensor) -> Tensor:
+        """Which steps of a (clips, steps, ...) tensor belong to their clip."""
+        return ops.arange(ops.shape(taken)[1], dtype="int32") < self.lengths[:, None]
+
     def label_lengths(self) -> Tensor:
         return ops.sum(ops.cast(self.labels > 0, "int32"), -1)
 
@@ -64,11 +68,18 @@ class Clips(NamedTuple):
         return ops.mean(ops.where(usable, losses, 0.0)) / ops.maximum(share, 1e-9)
 
 
-def ctc_loss(clips: Clips, heads: Sequence[Tensor]) -> list[Tensor]:
-    """For each head's (rows, steps, classes) logits, the mean negative log-likelihood of a clip.
+def ctc_loss(
+    clips: Clips, heads: Sequence[Tensor], prior_weight: Tensor | None = None
+) -> list[Tensor]:
+    """For each head's (rows, steps, classes) log-probabilities, the mean loss of a clip.
 
     Only a clip's own steps count, and a label that cannot fit adds no loss and no gradient. The
     heads share one pass over time.
+
+    Args:
+        prior_weight: divide each class's probability by its batch mean to this power. The blank
+            then loses its head start, so glosses spread over the frames that show them. Without
+            this a new model may tie them to landmarks such as a clip's start, and stall.
     """
     usable = clips.usable(heads[0].shape[-1])
     labels, label_lengths, lengths = (
@@ -79,6 +90,18 @@ def ctc_loss(clips: Clips, heads: Sequence[Tensor]) -> list[Tensor]:
             ops.maximum(clips.lengths, 1),
         )
     )
-    logits = ops.concatenate([clips.take(ops.cast(head, "float32")) for head in heads])
-    losses = ops.reshape(ops.ctc_loss(labels, logits, label_lengths, lengths), (len(heads), -1))
-    return [clips.mean(losses[index], usable) for index in range(len(heads))]
+    scores, correction = ops.stack([clips.take(head) for head in heads]), 0.0
+    if prior_weight is not None:
+        inside = ops.cast(clips.inside(scores[0]), "float32")
+        mass = ops.mean(
+            ops.exp(ops.stop_gradient(scores)) * inside[:, :, None], (1, 2), keepdims=True
+        )
+        prior = replica_mean(mass) / ops.maximum(replica_mean(ops.mean(inside)), 1e-9)
+        scores = scores - prior_weight * ops.log(prior + 1e-6)
+        # Keras normalises each step again. That is undone in the gradient but not in the value,
+        # which so stays a negative log-likelihood.
+        totals = ops.sum(ops.logsumexp(scores, -1) * inside, -1)
+        correction = ops.stop_gradient(totals) - totals
+    flat = ops.reshape(scores, (-1, ops.shape(scores)[2], scores.shape[-1]))
+    losses = ops.reshape(ops.ctc_loss(labels, flat, label_lengths, lengths), (len(heads), -1))
+    return [clips.mean(loss, usable) for loss in ops.unstack(losses + correction, len(heads))]

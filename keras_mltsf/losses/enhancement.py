@@ -16,10 +16,9 @@ def enhancement_loss(clips: Clips, log_probs: Tensor, head: Tensor) -> Tensor:
     usable = clips.usable(log_probs.shape[-1])
     labels = ops.where(usable[:, None], clips.labels, 0)
     paths = best_paths(ops.stop_gradient(clips.take(log_probs)), labels, clips.lengths)
-    inside = ops.arange(ops.shape(paths)[1], dtype="int32") < clips.lengths[:, None]
     steps = ops.cast(ops.maximum(clips.lengths, 1), "float32")[:, None]
     gloss_share = ops.sum(ops.cast(paths > 0, "float32"), 1, keepdims=True) / steps
-    weights = ops.where(inside, ops.where(paths > 0, 1.0, gloss_share), 0.0) / steps
+    weights = ops.where(clips.inside(paths), ops.where(paths > 0, 1.0, gloss_share), 0.0) / steps
     picked = ops.take_along_axis(clips.take(head), paths[:, :, None], axis=-1)[:, :, 0]
     return clips.mean(-ops.sum(weights * picked, 1), usable)
 

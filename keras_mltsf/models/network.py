@@ -17,7 +17,7 @@ from keras_mltsf.layers.common import Tensor, serializable, validity
 from keras_mltsf.layers.streaming import State, strided
 from keras_mltsf.losses import Clips, ctc_loss, enhancement_loss
 from keras_mltsf.models.backbones import frame_encoder
-from keras_mltsf.models.curriculum import Curriculum
+from keras_mltsf.models.curriculum import RUNNING, Curriculum
 from keras_mltsf.models.evaluation import LabelledBatches, loss_and_wer, outputs_of
 from keras_mltsf.models.pretrained import load_timm_weights
 from keras_mltsf.settings import Architecture, Settings, changed, load_settings
@@ -39,6 +39,7 @@ class MLTSFNet(keras.Model):
 
     Attributes:
         card: the vocabulary, preprocessing and decoder settings, which are saved with the model.
+        stages: how far `Curriculum` has brought the label prior and Gloss Feature Enhancement.
     """
 
     def __init__(
@@ -128,16 +129,11 @@ class MLTSFNet(keras.Model):
         ):
             if layer is not None:
                 layer.build(shape)
+        self.stages = self.add_weight(
+            shape=(2,), initializer="zeros", trainable=False, autocast=False, name="stages"
+        )
         if self.context is not None:
             self.context.strength.assign(0.0)
-        if self.enhancement is not None:
-            self.enhancement_on = self.add_weight(
-                shape=(),
-                initializer="zeros",
-                trainable=False,
-                autocast=False,
-                name="enhancement_on",
-            )
 
     def call(
         self, inputs: Any, mask: Tensor | None = None, training: bool = False
@@ -195,11 +191,17 @@ class MLTSFNet(keras.Model):
         settings, log_probs = self.architecture, y_pred["log_probs"]
         clips = Clips.from_targets(y, log_probs, y_pred["lengths"])
         heads = [y_pred[name] for name in ("log_probs", "auxiliary") if name in y_pred]
-        loss, *auxiliary = ctc_loss(clips, heads)
+        prior_stage, enhancement_stage = ops.unstack(ops.convert_to_tensor(self.stages))
+        prior_weight = None
+        if training and settings.prior_weight:
+            prior_weight = ops.where(ops.equal(prior_stage, RUNNING), settings.prior_weight, 0.0)
+        loss, *auxiliary = ctc_loss(clips, heads, prior_weight)
         if auxiliary:
             loss += settings.auxiliary_weight * auxiliary[0]
         if "enhancement" in y_pred:
-            weight = settings.enhancement_weight * ops.convert_to_tensor(self.enhancement_on)
+            weight = ops.where(
+                ops.equal(enhancement_stage, RUNNING), settings.enhancement_weight, 0.0
+            )
             loss += weight * enhancement_loss(clips, log_probs, y_pred["enhancement"])
         if training and settings.l2:  # equation 15; halved, so that the gradient is l2 * weight
             kernels = (w for w in self.trainable_weights if len(w.shape) > 1)

@@ -55,23 +55,25 @@ def open_signature(content: bytes, threads: int = 1) -> Any:
     return Interpreter(model_content=content, num_threads=threads).get_signature_runner()
 
 
+def open_graph(folder: Path, graph: Graph, threads: int = 1) -> Any:
+    path = folder / Path(graph.file).name
+    content = path.read_bytes() if path.is_file() else b""
+    if hashlib.sha256(content).hexdigest() != graph.sha256:
+        raise InputError(f"{path} is missing, damaged or from another build")
+    return open_signature(content, threads)
+
+
 class LiteRTNetwork:
     def __init__(self, folder: Path, threads: int | None = None) -> None:
         self.description = read_record(folder / DESCRIPTION_FILE, Description)
         self.card = self.description.card
         self.lookahead_frames: int | None = self.description.lookahead_frames
-        self.bytes = (folder / DESCRIPTION_FILE).stat().st_size
+        graphs = self.description.frame_encoder, self.description.sequence_step
         threads = threads or min(os.cpu_count() or 1, 4)
-        self._encoder = self._open(folder / ENCODER_FILE, self.description.frame_encoder, threads)
-        self._sequence = self._open(folder / STEP_FILE, self.description.sequence_step, threads)
+        self._encoder, self._sequence = (open_graph(folder, graph, threads) for graph in graphs)
         self._motion = "previous" in self.description.frame_encoder.inputs
-
-    def _open(self, path: Path, graph: Graph, threads: int) -> Any:
-        content = path.read_bytes() if path.is_file() else b""
-        if hashlib.sha256(content).hexdigest() != graph.sha256:
-            raise InputError(f"{path} is missing, damaged or from another build")
-        self.bytes += len(content)
-        return open_signature(content, threads)
+        files = (DESCRIPTION_FILE, *(graph.file for graph in graphs))
+        self.bytes = sum((folder / file).stat().st_size for file in files)
 
     def encode(self, frames: np.ndarray, previous: np.ndarray) -> np.ndarray:
         features = []

@@ -76,7 +76,7 @@ class Batches(keras.utils.PyDataset):
         self._planner = Planner(dataset.rows, dataset.lengths, usable, self._settings)
         self._plan = functools.lru_cache(maxsize=3)(self._planner.plan)
         self._pass_starts, self._in_epoch = [0], False
-        self._steps = max(len(self._plan(0, True)), 1 if self._planner.one_shape else 2)
+        self._steps = max(len(self._plan(0)), min(len(self._planner.buckets), 2))
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
@@ -86,7 +86,8 @@ class Batches(keras.utils.PyDataset):
         self._in_epoch = True
 
     def on_epoch_end(self) -> None:
-        self.epoch, self._in_epoch = self.epoch + 1, False
+        self.epoch += self._in_epoch  # Keras also calls this once before the first epoch
+        self._in_epoch = False
 
     def __getitem__(self, index: int) -> tuple[Arrays, Any]:
         if not 0 <= index < len(self):
@@ -100,23 +101,18 @@ class Batches(keras.utils.PyDataset):
             return inputs, labels
         step = self.epoch * len(self) + index
         length, rows = self._planned(step)
-        if index == 1 and not self._in_epoch and not self._planner.one_shape:
+        if index == 1 and not self._in_epoch and len(self._planner.buckets) > 1:
             # Before `fit`, TensorFlow looks at two batches and takes a shared length to be fixed.
             length += self._stride * (length == self._planned(step - 1)[0])
         return self._training_batch(step, length, rows)
 
     def _planned(self, step: int) -> Batch:
-        training, starts = self._settings.training, self._pass_starts
-
-        def plan(number: int) -> list[Batch]:
-            packed = starts[number] >= int(training.pack_start * training.epochs) * len(self)
-            return self._plan(number, packed)
-
+        starts = self._pass_starts
         with self._lock:
             while starts[-1] <= step:
-                starts.append(starts[-1] + len(plan(len(starts) - 1)))
+                starts.append(starts[-1] + len(self._plan(len(starts) - 1)))
             number = bisect.bisect_right(starts, step) - 1
-            return plan(number)[step - starts[number]]
+            return self._plan(number)[step - starts[number]]
 
     def whole_clips(self) -> Iterator[tuple[Arrays, list[Row]]]:
         """Each clip once, unchanged. Rows beyond those listed have length 0."""
@@ -162,7 +158,7 @@ class Batches(keras.utils.PyDataset):
         """Each batch's rows, padded length and clips. The first two differ if any do."""
         lengths, preprocessing = self.dataset.lengths, self.dataset.preprocessing
         self._longest_label = max(1, *(len(row.glosses) for row in self.dataset.rows))
-        buckets = bucket_lengths(lengths, self._stride, 2)
+        buckets = bucket_lengths(lengths, self._stride)
         frames = min(EVALUATED_PIXELS * 3 // int(np.prod(preprocessing.frame_shape)), 1600)
         by_bucket = []
         for number, bucket in enumerate(buckets):

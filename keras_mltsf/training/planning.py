@@ -4,9 +4,7 @@ A *sample* is a sentence: one clip, or several single signs joined. A *row* is o
 `pack_frames` several back to back, which the model sees as one stream. A batch's rows are padded
 to one of at most three lengths, so that XLA compiles at most three times.
 
-Packing wastes no work on padding and teaches the model to run on from sentence to sentence. It
-starts only after `pack_start` of the run: a new model would time its glosses by the cuts between
-clips instead of by the signs, and stall.
+Packing wastes no work on padding and teaches the model to run on from sentence to sentence.
 """
 
 import bisect
@@ -25,6 +23,7 @@ from keras_mltsf.training.augmentation import scaled_length
 MAX_JOINED_SIGNS = 6
 MAX_JOINED_FRAMES = 300
 MAX_HOLD_SECONDS = 2.0
+MAX_SLOTS = 8
 
 
 @dataclass
@@ -46,10 +45,10 @@ Batch = tuple[int, list[list[Sample]]]
 """The padded length, and the rows."""
 
 
-def bucket_lengths(lengths: Sequence[int], stride: int, most: int) -> list[int]:
+def bucket_lengths(lengths: Sequence[int], stride: int) -> list[int]:
     """One to three padded lengths, ascending, each well short of the next."""
     buckets: list[int] = []
-    for length in np.percentile(lengths, [100, 80, 45][:most], method="higher"):
+    for length in np.percentile(lengths, [100, 85, 50], method="higher"):
         if not buckets or length < 0.8 * buckets[0]:
             buckets.insert(0, round_up(int(length), stride))
     return sorted(set(buckets))
@@ -78,44 +77,30 @@ class Planner:
         if len(sentences) > len(signs):  # a few one-sign sentences must not lengthen every batch
             self._joined_limit = min(self._joined_limit, max(sentences))
         slowest = sentences + [max(length, self._joined_limit) for length in signs]
-        self._loose = bucket_lengths(slowest, self._stride, 2 if training.pack_frames else 3)
-        self._packs: list[int] = []
-        self.slots = 1
+        self.buckets, self.slots = bucket_lengths(slowest, self._stride), 1
         if training.pack_frames:
-            pack = round_up(
-                max(training.pack_frames, int(np.percentile(slowest, 98))), self._stride
-            )
-            longest = self._loose[-1]
+            usual, longest = int(np.percentile(slowest, 98)), self.buckets[-1]
+            pack = round_up(max(training.pack_frames, usual), self._stride)
             # A few very long clips get rows of their own, rather than lengthening every row.
-            self._packs = [pack, longest] if longest > 1.5 * pack else [max(pack, longest)]
-            self.slots = min(self._packs[0] // int(np.percentile(slowest, 10)) + 2, 8)
-        self.one_shape = len({*self._loose, *self._packs}) == 1
+            self.buckets = [pack, longest] if longest > 1.5 * pack else [max(pack, longest)]
+            short = int(np.percentile(sentences + [2 * length for length in signs], 10))
+            self.slots = min(self.buckets[0] // short + 2, MAX_SLOTS)
         self.label_length = max(
             MAX_JOINED_SIGNS if signs else 1, *(len(rows[index].glosses) for index in usable)
         )
-        wanted = training.min_epoch_steps * training.batch_size * (self._packs or self._loose)[0]
+        wanted = training.min_epoch_steps * training.batch_size * self.buckets[0]
         self._repeats = max(1, round(wanted / sum(self._length(index, 0.0) for index in usable)))
 
-    def plan(self, number: int, packed: bool) -> list[Batch]:
+    def plan(self, number: int) -> list[Batch]:
         rng = np.random.default_rng([self._settings.training.seed, number])
-        buckets = self._packs if packed and self._packs else self._loose
         samples = [Sample([self._part(index, rng)]) for index in self._sentences * self._repeats]
         samples += self._joined_signs(rng)
-        samples = [self._padded(samples[i], buckets, rng) for i in rng.permutation(len(samples))]
-        rows = self._packed(samples) if buckets is self._packs else [[s] for s in samples]
-        rows = [rows[index] for index in rng.permutation(len(rows))]
-        rows.sort(key=lambda row: _bucket(row, buckets))
-        spare = itertools.cycle(rows.copy())  # shortest first, to fill the last batch
-        batches = []
-        while rows:
-            length = _bucket(rows[-1], buckets)
-            # Rows that are not packed come in greater number, for about as many frames a step.
-            size = self._settings.training.batch_size
-            size *= max(1, int(1.2 * self._packs[0] / length)) if self._packs else 1
-            group = [rows.pop() for _ in range(min(size, len(rows)))]
-            fitting = (row for row in spare if _bucket(row, buckets) <= length)
-            batches.append((length, [*group, *itertools.islice(fitting, size - len(group))]))
-        return [batches[index] for index in rng.permutation(len(batches))]
+        rows = self._packed([self._padded(samples[i], rng) for i in rng.permutation(len(samples))])
+        rows = sorted((rows[i] for i in rng.permutation(len(rows))), key=self._bucket, reverse=True)
+        size = self._settings.training.batch_size
+        rows += itertools.islice(itertools.cycle(rows[::-1]), -len(rows) % size)
+        groups = [rows[start : start + size] for start in range(0, len(rows), size)]
+        return [(self._bucket(groups[i][0]), groups[i]) for i in rng.permutation(len(groups))]
 
     def _length(self, index: int, draw: float) -> int:
         """Never so short that the label no longer fits, with room for a blank after a sign."""
@@ -140,11 +125,11 @@ class Planner:
                 room -= 1
         return samples
 
-    def _padded(self, sample: Sample, buckets: Sequence[int], rng: np.random.Generator) -> Sample:
+    def _padded(self, sample: Sample, rng: np.random.Generator) -> Sample:
         """Sometimes adds a held pose, and ends the sample on a whole step."""
         if rng.random() < self._settings.augment.hold:
             longest = math.ceil(MAX_HOLD_SECONDS * self._settings.input.fps)
-            hold = int(rng.integers(0, 1 + min(longest, _bucket([sample], buckets) - len(sample))))
+            hold = int(rng.integers(0, 1 + min(longest, self._bucket([sample]) - len(sample))))
             sample.lead, sample.tail = (hold, 0) if rng.random() < 0.5 else (0, hold)
         sample.tail += -len(sample) % self._stride
         return sample
@@ -158,11 +143,10 @@ class Planner:
             index = int(fits[0]) if len(fits) else len(rows)
             if index == len(rows):
                 rows.append([])
-                room[index] = _bucket([sample], self._packs)
+                room[index] = self._bucket([sample])
             rows[index].append(sample)
             room[index] = room[index] - len(sample) if len(rows[index]) < self.slots else 0
         return rows
 
-
-def _bucket(row: Sequence[Sample], buckets: Sequence[int]) -> int:
-    return buckets[bisect.bisect_left(buckets, sum(map(len, row)))]
+    def _bucket(self, row: Sequence[Sample]) -> int:
+        return self.buckets[bisect.bisect_left(self.buckets, sum(map(len, row)))]

@@ -106,29 +106,29 @@ def _new_model(
 
 def _fit(settings: Settings, keeper: "_Keeper", processes: int) -> None:
     training, progress, batches = settings.training, keeper.progress, keeper.batches
-    policy = distribution.training_policy()
-    with distribution.data_parallel(training.batch_size, processes) as devices:
-        with distribution.dtype_policy(policy):
-            model = MLTSFNet.from_config(keeper.kept.get_config())
-        model.set_weights(keeper.kept.get_weights())
-        model.compile(make_optimiser(training, len(batches), model))
-        for variable, value in zip(_state(model), progress.variables, strict=False):
-            variable.assign(value)
+    config, weights = keeper.kept.get_config(), keeper.kept.get_weights()
     done = batches.epoch = len(progress.history)
     callbacks: list[Any] = [keeper]
     if training.tensorboard and keeper.folder:
         callbacks.append(keras.callbacks.TensorBoard(keeper.folder.path / LOG_FOLDER))
-    print(
-        f"{'Resuming' if done else 'Training'} {settings.preset}: {len(batches.dataset)} clips, "
-        f"{len(model.vocabulary)} glosses, {model.count_params():,} parameters, {devices} "
-        f"{'GPU' if distribution.gpus() else 'CPU'}, {policy}; val_wer: {settings.decoding}",
-        file=sys.stderr,
-    )
-    if done < training.epochs:
-        with (
-            contextlib.redirect_stdout(sys.stderr),
-            distribution.data_parallel(training.batch_size, processes),
-        ):
+    policy = distribution.training_policy()
+    with (
+        distribution.data_parallel(training.batch_size, processes) as devices,
+        contextlib.redirect_stdout(sys.stderr),
+    ):
+        with distribution.dtype_policy(policy):
+            model = MLTSFNet.from_config(config)
+        model.set_weights(weights)
+        model.compile(make_optimiser(training, len(batches), model))
+        for variable, value in zip(_state(model), progress.variables, strict=False):
+            variable.assign(value)
+        print(
+            f"{'Resuming' if done else 'Training'} {settings.preset}: {len(batches.dataset)} "
+            f"clips, {len(model.vocabulary)} glosses, {model.count_params():,} parameters, "
+            f"{devices} {'GPU' if distribution.gpus() else 'CPU'}, {policy}; "
+            f"val_wer: {settings.decoding}"
+        )
+        if done < training.epochs:
             model.fit(
                 batches,
                 epochs=training.epochs,

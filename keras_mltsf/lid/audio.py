@@ -1,0 +1,105 @@
+"""From any recording to MFCCs, and which of them are speech."""
+
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import numpy as np
+import scipy.fft
+
+from keras_mltsf.data.video import open_media
+from keras_mltsf.errors import InputError
+
+RATE = 8000
+HOP_SECONDS = 0.01
+COEFFICIENTS = 13
+MAX_SECONDS = 1800
+
+_HOP, _WINDOW, _FFT, _BANDS = 80, 200, 256, 24
+GATE_DB = 32.0
+"""Frames this far below the loud ones are silent."""
+FLOOR_DB = -65.0
+"""Of full scale. Quieter frames are always silent."""
+MIN_SWING_DB = 10.0
+"""Speech rises and falls with each syllable; hum and hiss do not."""
+
+
+@dataclass(frozen=True)
+class Speech:
+    """Attributes:
+    mfcc: (frames, 13), standardised over the frames that are not silent. Frame n is centred on
+        (n + 1/2) hundredths of a second.
+    audible: (frames,) booleans.
+    """
+
+    mfcc: np.ndarray
+    audible: np.ndarray
+
+    @property
+    def spoken(self) -> np.ndarray:
+        return self.mfcc[self.audible]
+
+    def pieces(self, frames: int) -> list["Speech"]:
+        """Consecutive parts with at least so many audible frames each, or else the whole."""
+        places = np.array_split(np.flatnonzero(self.audible), max(1, self.audible.sum() // frames))
+        return [Speech(self.mfcc[p[0] : p[-1] + 1], self.audible[p[0] : p[-1] + 1]) for p in places]
+
+
+def read_audio(path: Path) -> tuple[np.ndarray, int]:
+    """Mono samples at `RATE`, and the file's own rate."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    chunks, count = [np.zeros(0, np.float32)], 0
+    try:
+        with open_media(path) as container:
+            if not container.streams.audio:
+                raise InputError(f"{path}: the file has no sound")
+            stream, resampler = container.streams.audio[0], av.AudioResampler("flt", "mono", RATE)
+            for frame in itertools.chain(container.decode(stream), [None]):
+                for part in resampler.resample(frame):
+                    chunks.append(part.to_ndarray()[0])
+                    count += part.samples
+                if max(count / RATE, (container.duration or 0) / av.time_base) > MAX_SECONDS:
+                    raise InputError(f"{path}: longer than the limit of {MAX_SECONDS} s")
+            return np.nan_to_num(np.concatenate(chunks), posinf=0, neginf=0), stream.rate
+    except av.FFmpegError as error:
+        raise InputError(f"{path}: not a readable recording ({error.strerror})") from None
+
+
+def read_speech(path: Path) -> Speech:
+    return analyse(read_audio(path)[0])
+
+
+def analyse(samples: np.ndarray) -> Speech:
+    if len(samples) < _WINDOW:
+        return Speech(np.zeros((0, COEFFICIENTS), np.float32), np.zeros(0, bool))
+    padded = np.pad(samples, (_WINDOW - _HOP) // 2, "reflect")
+    frames = np.lib.stride_tricks.sliding_window_view(padded, _WINDOW)[::_HOP]
+    frames = frames - frames.mean(1, keepdims=True)
+    level = 10 * np.log10(np.mean(frames**2, 1) + 1e-12)
+    audible = level > max(np.percentile(level, 99) - GATE_DB, FLOOR_DB)
+    if audible.any():
+        span = np.flatnonzero(audible)
+        audible &= np.ptp(np.percentile(level[span[0] : span[-1] + 1], [5, 95])) > MIN_SWING_DB
+    power = np.abs(scipy.fft.rfft(frames * _TAPER, _FFT)) ** 2 @ _MEL_BANK
+    # A floor that follows the level makes digital silence look like a quiet room.
+    mfcc = scipy.fft.dct(np.log(power + 1e-6 * power.mean() + 1e-20), norm="ortho")[
+        :, :COEFFICIENTS
+    ]
+    if audible.any():
+        mfcc = (mfcc - mfcc[audible].mean(0)) / (mfcc[audible].std(0) + 1e-6)
+    return Speech(mfcc.astype(np.float32), audible)
+
+
+def _mel_bank() -> np.ndarray:
+    """Triangles from 100 to 3,800 Hz, evenly spaced in mels, with pre-emphasis folded in."""
+    hertz = scipy.fft.rfftfreq(_FFT, 1 / RATE)
+    edges = np.geomspace(700 + 100, 700 + 3800, _BANDS + 2) - 700
+    triangles = [np.interp(hertz, edges[n : n + 3], (0, 1, 0)) for n in range(_BANDS)]
+    emphasis = np.abs(1 - 0.97 * np.exp(-2j * np.pi * hertz / RATE)) ** 2
+    return (triangles * emphasis).T.astype(np.float32)
+
+
+_MEL_BANK = _mel_bank()
+_TAPER = np.hamming(_WINDOW).astype(np.float32)
