@@ -72,7 +72,7 @@ def detector(root, scratch):
         found = rhythm.label_frames(trained.vowel_scores(speech.mfcc), speech.audible)
         right += (found == kinds)[kinds != rhythm.PAUSE].tolist()
     print(
-        f"{100 * np.mean(right):.1f}% of {len(right):,} speech frames in {len(rows[::5])} utterances"
+        f"{100 * np.mean(right):.1f}% of {len(right):,} speech frames, {len(rows[::5])} utterances"
     )
 
 
@@ -146,7 +146,8 @@ def new_voices(root, scratch):
             c: round(100 * wrong[[code == c for _, code in unseen]].mean()) for c in SECOND_VOICES
         }
         print(
-            f"{name}: {100 * wrong.mean():.1f}% errors {each}, {size:,} bytes, {milliseconds:.1f} ms a clip"
+            f"{name}: {100 * wrong.mean():.1f}% errors {each}, "
+            f"{size:,} bytes, {milliseconds:.1f} ms a clip"
         )
 
 

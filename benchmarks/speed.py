@@ -28,7 +28,15 @@ def gpu_rows(baseline):
     )
     yield (
         "baseline train --tuned",
-        [baseline, *"train --frames 200 --batch 2 --device cuda --tuned --repeats 40".split()],
+        [
+            baseline,
+            "train",
+            "--frames=200",
+            "--batch=2",
+            "--device=cuda",
+            "--tuned",
+            "--repeats=40",
+        ],
     )
     for options in (
         "--preset paper",
@@ -98,7 +106,7 @@ def cpu_rows(baseline, scratch):
 
 
 def measure(command, scratch):
-    """Wall seconds, peak memory in MB, and the figures in the last line of output, if it is JSON."""
+    """Wall seconds, peak memory in MB, and the figures of a last line of JSON."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
         process = subprocess.Popen(

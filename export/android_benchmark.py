@@ -67,9 +67,8 @@ def main():
                 milliseconds(args, f, build[g]["signature"], flag) for g, f in GRAPHS.items()
             )
             if encoder is None or step is None:
-                print(
-                    f"{name:8}{f'{encoder:.2f}' if encoder else 'failed':>12}{f'{step:.2f}' if step else 'failed':>10}"
-                )
+                cells = [f"{time:.2f}" if time else "failed" for time in (encoder, step)]
+                print(f"{name:8}{cells[0]:>12}{cells[1]:>10}")
                 continue
             frame, timed = encoder + step / stride, True
             print(f"{name:8}{encoder:12.2f}{step:10.2f}{frame:12.2f}{frame * fps / 1000:18.3f}")

@@ -1,4 +1,4 @@
-"""Exports a run from Python, as `mltsf export` does: python export/export_model.py RUN OUT [BUILD]..."""
+"""Exports a run from Python: python export/export_model.py RUN OUT [BUILD]..."""
 
 import sys
 

@@ -130,7 +130,7 @@ class Settings(Section, frozen=True):
 
 def flatten(tree: Mapping[str, Any]) -> dict[str, Any]:
     """`{"model": {"stride": 2}}` as `{"model.stride": 2}`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in tree.items():
         if isinstance(value, Mapping):
             flat |= {f"{name}.{key}": inner for key, inner in value.items()}

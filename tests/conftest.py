@@ -51,6 +51,12 @@ def mltsf(*args, **kwargs):
     return run(sys.executable, "-m", "keras_mltsf", *args, **kwargs)
 
 
+def mltsf_without_tensorflow(*args, **kwargs):
+    block = "import sys; sys.modules.update(tensorflow=None, keras=None)"
+    code = f"{block}; import keras_mltsf.cli; keras_mltsf.cli.main()"
+    return run(sys.executable, "-c", code, *args, **kwargs)
+
+
 def randomise(model, seed=0):
     """Gives every weight a value that matters, biases, statistics and gates included."""
     import numpy as np

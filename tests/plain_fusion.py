@@ -6,7 +6,7 @@ import numpy as np
 
 
 def weights_of(layer):
-    """For each scale: k, the embedding, and pairs of weights of its convolutions, norms and denses."""
+    """For each scale: k, the embedding, and the weights of its convolutions, norms and denses."""
 
     def pairs(layers):
         return [tuple(w.astype(float) for w in one.get_weights()) for one in layers]

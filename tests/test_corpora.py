@@ -109,11 +109,16 @@ def conversation(tmp_path):
         (tmp_path / "c" / "moved").mkdir(parents=True, exist_ok=True)
         (tmp_path / "c" / "moved" / f"talk_{person}.mp4").touch()
     tiers = {
-        ("Ana RH gloss", "Ana"): [(1000, 1400, "GOOD MORNING"), (1500, 1800, "GO"), (1800, 2100, "GO"), (9000, 9500, "BYE")],
+        ("Ana RH gloss", "Ana"): [
+            (1000, 1400, "GOOD MORNING"),
+            (1500, 1800, "GO"),
+            (1800, 2100, "GO"),
+            (9000, 9500, "BYE"),
+        ],
         ("Ana LH gloss", "Ana"): [(1050, 1450, "GOOD MORNING"), (2200, 2400, "IX")],
         ("Ben RH gloss", "Ben"): [(3000, 3500, "YES"), (6000, 6300, "NO"), (6400, 6600, "")],
         ("Ana sentences", "Ana"): [(900, 1480, "Good morning."), (4000, 5000, "Not glossed.")],
-    }  # fmt: skip
+    }
     for (name, person), annotations in tiers.items():
         eaf.add_tier(name, part=person)
         for annotation in annotations:

@@ -9,22 +9,19 @@ import pytest
 from conftest import SMALL, run
 
 BACKEND = keras.backend.backend()
-TRAIN = (
-    """
+TRAIN = f"""
 import os, sys
 corpus, out, devices = sys.argv[1:]
 if os.environ["KERAS_BACKEND"] == "jax":
-    os.environ["XLA_FLAGS"] = f"--xla_force_host_platform_device_count={devices}"
+    os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=" + devices
 else:
     import tensorflow as tf
-    cpu = tf.config.list_physical_devices("CPU")[0]
-    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * int(devices))
+    parts = [tf.config.LogicalDeviceConfiguration()] * int(devices)
+    tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], parts)
 import keras_mltsf
-settings = keras_mltsf.load_settings("tiny", **%r, epochs=2, dropout=0, l2=0.01)
-keras_mltsf.train(f"{corpus}/train.csv", f"{corpus}/dev.csv", out, settings)
+settings = keras_mltsf.load_settings("tiny", **{SMALL}, epochs=2, dropout=0, l2=0.01)
+keras_mltsf.train(corpus + "/train.csv", corpus + "/dev.csv", out, settings)
 """
-    % SMALL
-)  # noqa: UP031
 
 
 def train(corpus, out, devices, **env):

@@ -99,9 +99,14 @@ def test_check_finds_every_problem_in_one_pass(corpus, tmp_path):
         mltsf("check", *files, "--json", "--preview", tmp_path / "p.png", status=1).stdout
     )
     expected = [
-        (3, "no such file"), (4, "not a readable video"), (5, "empty label"), (6, "too long for its clip"),
-        (8, "limit of 3000 frames"), (2, "same frames as"), (3, "overlaps"),
-    ]  # fmt: skip
+        (3, "no such file"),
+        (4, "not a readable video"),
+        (5, "empty label"),
+        (6, "too long for its clip"),
+        (8, "limit of 3000 frames"),
+        (2, "same frames as"),
+        (3, "overlaps"),
+    ]
     for problem, (row, cause) in zip(result["problems"], expected, strict=True):
         assert problem["row"] == row and cause in problem["message"]
     assert (result["clips"], result["vocabulary"], result["shared_signers"]) == (9, 3, ["s"])

@@ -108,7 +108,7 @@ def test_fine_tuning_skips_and_lists_a_clip_that_is_too_short(corpus, tmp_path, 
         manifest.write(f"short,clips/dev-000.mp4,{'NEW ' * 30}\nidle,clips/dev-001.mp4,<none>\n")
     stored = RunFolder(STORED / "run").record().settings
     settings = keras_mltsf.settings.changed(
-        stored, {"epochs": 1, "learning_rate": 1e-5, "min_epoch_steps": 1}
+        stored, {"epochs": 1, "learning_rate": 1e-5, "min_epoch_steps": 1, "tensorboard": True}
     )
     best = keras_mltsf.train(
         tmp_path / "data" / "train.csv",
@@ -119,6 +119,7 @@ def test_fine_tuning_skips_and_lists_a_clip_that_is_too_short(corpus, tmp_path, 
     )
     assert "train.csv, row 18: the label is too long" in capsys.readouterr().err
     assert (tmp_path / "run" / "skipped.csv").read_text().splitlines()[1].startswith("18,")
+    assert list((tmp_path / "run" / "tensorboard").rglob("events.*"))
     assert best["val_wer"] < 30 and "NEW" in load_model(tmp_path / "run").vocabulary
 
 

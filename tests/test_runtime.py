@@ -10,7 +10,7 @@ import tracemalloc
 import numpy as np
 import pympi
 import pytest
-from conftest import ROOT, STORED, mltsf, run
+from conftest import ROOT, STORED, mltsf, mltsf_without_tensorflow, run
 
 from keras_mltsf import InputError, Recognizer
 from keras_mltsf.data import Clip, read_manifest
@@ -40,18 +40,17 @@ def test_models_and_builds_of_format_version_1_still_open(model, tolerance):
 
 
 def test_builds_scoring_and_help_load_neither_tensorflow_nor_keras(corpus):
-    block = "import sys; sys.modules.update(tensorflow=None, keras=None); import keras_mltsf.cli as c; c.main()"
     for args in (
         ["--help"],
         ["score", *[corpus / "dev.csv"] * 2],
         ["evaluate", BUILD, corpus / "dev.csv"],
     ):
-        run(sys.executable, "-c", block, *args)
-    done = run(sys.executable, "-c", block, "transcribe", BUILD, VIDEO)
+        mltsf_without_tensorflow(*args)
+    done = mltsf_without_tensorflow("transcribe", BUILD, VIDEO)
     assert done.stdout.split() == EXPECTED["glosses"] and not done.stderr
     assert (
         "full install"
-        in run(sys.executable, "-c", block, "transcribe", STORED / "run", VIDEO, status=1).stderr
+        in mltsf_without_tensorflow("transcribe", STORED / "run", VIDEO, status=1).stderr
     )
 
 
@@ -242,7 +241,8 @@ def test_the_phone_script_against_a_stand_in_adb(tmp_path):
     adb = tmp_path / "adb"
     adb.write_text(
         '#!/bin/sh\necho "$@" >> "$0.log"\ncase "$*" in *use_gpu*) echo no delegate; exit 1;;\n'
-        "*--graph*encoder*) echo 'Init: 9, Inference (avg): 8000';;\n*--graph*) echo 'Inference (avg): 8e+03';; esac\n"
+        "*--graph*encoder*) echo 'Init: 9, Inference (avg): 8000';;\n"
+        "*--graph*) echo 'Inference (avg): 8e+03';; esac\n"
     )
     adb.chmod(0o755)
     done = run(

@@ -49,12 +49,27 @@ def test_sclites_tie_and_the_empty_hypothesis():
 @pytest.mark.parametrize(
     ("protocol", "side", "before", "after"),
     [
-        ("phoenix2014", "hypothesis", "loc-NORD S0NNE __PU__ ZEIGEN SUEDRAUM RAUM", "NORD SONNE ZEIGEN-BILDSCHIRM SUED RAUM"),
-        ("phoenix2014", "hypothesis", "__ON__ REGEN-PLUSPLUS REGEN A__EPENTHESIS__", "__ON__ REGEN REGEN"),
+        (
+            "phoenix2014",
+            "hypothesis",
+            "loc-NORD S0NNE __PU__ ZEIGEN SUEDRAUM RAUM",
+            "NORD SONNE ZEIGEN-BILDSCHIRM SUED RAUM",
+        ),
+        (
+            "phoenix2014",
+            "hypothesis",
+            "__ON__ REGEN-PLUSPLUS REGEN A__EPENTHESIS__",
+            "__ON__ REGEN REGEN",
+        ),
         ("phoenix2014t", "hypothesis", "__ON__ loc-REGEN REGEN-PLUSPLUS cl-NORDRAUM", "REGEN NORD"),
-        ("phoenix2014t", "reference", "WIE AUSSEHEN A SCH NN WIND WIND IX-A IX-A", "WIE-AUSSEHEN A+SCH+NN WIND IX-A IX-A"),
+        (
+            "phoenix2014t",
+            "reference",
+            "WIE AUSSEHEN A SCH NN WIND WIND IX-A IX-A",
+            "WIE-AUSSEHEN A+SCH+NN WIND IX-A IX-A",
+        ),
     ],
-)  # fmt: skip
+)
 def test_rewriting_rules(protocol, side, before, after):
     assert getattr(PROTOCOLS[protocol], side)(before.split()) == after.split()
 

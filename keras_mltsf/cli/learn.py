@@ -62,11 +62,13 @@ def demo(out: Annotated[Path, Option(help="Where its files go.")] = Path("mltsf-
     found = hypotheses(keras_mltsf.Recognizer(build), rows)
     for row, glosses in list(zip(rows, found, strict=True))[:3]:
         print(
-            f"\n{row.clip.path}\n  signed      {' '.join(row.glosses)}\n  recognised  {' '.join(glosses)}"
+            f"\n{row.clip.path}\n  signed      {' '.join(row.glosses)}"
+            f"\n  recognised  {' '.join(glosses)}"
         )
     int8 = summary.results["int8"]
     print(
         f"\nint8 build: WER {wer(score_rows(rows, found, 'plain')):.1f}% on {len(rows)} unseen "
         f"sentences ({summary.decoding}), {int8.bytes / 1e6:.2f} MB, {int8.fps:,.0f} frames/s on "
-        f"one thread.\n{DEMO_NOTE}\nNext: mltsf transcribe {build} {rows[0].clip.path} --format json"
+        f"one thread.\n{DEMO_NOTE}\n"
+        f"Next: mltsf transcribe {build} {rows[0].clip.path} --format json"
     )

@@ -39,7 +39,8 @@ def train(
         read_recordings(manifest), system, out, Detector.load(detector), tell, seed, overwrite
     )
     print(
-        f"Saved {out}: {', '.join(stored.languages)}; {stored.parameters:,} parameters, {stored.bytes:,} bytes"
+        f"Saved {out}: {', '.join(stored.languages)}; "
+        f"{stored.parameters:,} parameters, {stored.bytes:,} bytes"
     )
 
 
@@ -157,9 +158,7 @@ def train_detector(
 
 def _print_confusion(system: str, result: dict[str, Any]) -> None:
     confusion = result["confusion"]
-    print(
-        f"{system}: {result['error_rate']:.2f}% errors in {result['clips']} clips; rows are the truth"
-    )
+    print(f"{system}: {result['error_rate']:.2f}% errors in {result['clips']} clips (truth by row)")
     header = ["", *next(iter(confusion.values()))]
     common.print_table(
         [header, *([truth, *map(str, row.values())] for truth, row in confusion.items())]

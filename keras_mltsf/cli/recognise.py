@@ -135,7 +135,8 @@ def live(
             print(f"{gloss.start:8.2f} {gloss.end:8.2f}  {printable(gloss.gloss)}", flush=True)
         delay = recognizer.network.lookahead_frames / fps + max(status.lag, 0)
         rate = max(status.frames - 1, 0) / max(status.seconds, 1e-3)
-        line = f"{rate:.1f} frames/s, delay {delay:.2f} s, {status.skipped} of {status.frames} frames skipped"
+        line = f"{rate:.1f} frames/s, delay {delay:.2f} s, "
+        line += f"{status.skipped} of {status.frames} frames skipped"
         print(line * bool(wipe), end="", file=sys.stderr, flush=True)
     tell(wipe + line)
 
@@ -143,22 +144,22 @@ def live(
 def _targets(
     paths: Sequence[Path], format: str, out: Path | None, overwrite: bool
 ) -> dict[Path, Path | None]:
-    """Where each recording's result goes; None is standard output. Folders are mirrored in `out`."""
+    """Where each result goes; None is standard output. Folders are mirrored in `out`."""
     if out is None:
         if len(paths) > 1 and format not in ("text", "json"):
             raise InputError(
-                f"{len(paths)} recordings need {len(paths)} {format} files; name a folder with --out"
+                f"each recording needs its own {format} file; name a folder with --out"
             )
         return dict.fromkeys(paths)
     whole = [Path(os.path.normpath(path.absolute())) for path in paths]
     shared = os.path.commonpath([path.parent for path in whole])
     names = [path.relative_to(shared) for path in whole]
-    stems = Counter(str(name.with_suffix("")).casefold() for name in names)
+    stems = [name.with_suffix("") for name in names]
+    uses = Counter(str(stem).casefold() for stem in stems)
     suffix = "txt" if format == "text" else format
     targets = [
-        out
-        / f"{name.with_suffix('') if stems[str(name.with_suffix('')).casefold()] == 1 else name}.{suffix}"
-        for name in names
+        out / f"{stem if uses[str(stem).casefold()] == 1 else name}.{suffix}"
+        for stem, name in zip(stems, names, strict=True)
     ]
     for target in targets:
         protect(target, overwrite)

@@ -1,11 +1,11 @@
 """Finding every problem in manifests, and what they share."""
 
 import hashlib
-import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from keras_mltsf.data.dataset import map_rows, read_training_clip, too_short
@@ -47,7 +47,7 @@ def check(manifests: Sequence[StrPath], settings: Settings) -> Findings:
 
     def measure(row: Row) -> _Measured:
         frames = read_training_clip(row, preprocessing)
-        return _Measured(row, len(frames), hashlib.sha256(frames).digest())
+        return _Measured(row, len(frames), hashlib.sha256(frames.data).digest())
 
     counts, problems, measured = [], [], []
     for path, (rows, faults) in zip(manifests, parsed, strict=True):
@@ -63,7 +63,7 @@ def check(manifests: Sequence[StrPath], settings: Settings) -> Findings:
             "glosses": len(glosses),
             "vocabulary": len(set(glosses)),
             "signers": len({row.signer for row in rows} - {""}),
-            "frames": {"min": min(lengths), "median": statistics.median(lengths), "max": max(lengths)},
+            "frames": {"min": min(lengths), "median": median(lengths), "max": max(lengths)},
             "out_of_vocabulary": 100 * sum(g not in known for g in glosses) / max(len(glosses), 1),
         })  # fmt: skip
     signers = [{row.signer for row in rows} - {""} for rows, _ in parsed]

@@ -14,6 +14,8 @@ import numpy as np
 from keras_mltsf.data.manifest import Clip, Row, write_manifest
 from keras_mltsf.data.writing import write_video
 
+Point = np.ndarray | tuple[float, float]
+
 SIDE = 96
 _FINE = 4  # bits of sub-pixel precision in drawing
 
@@ -31,11 +33,11 @@ _REST = np.array([0.66, 0.9, 0, 0, 0, 0, 0])
 
 
 def perform(glosses: Sequence[str], rng: np.random.Generator) -> np.ndarray:
-    """A sentence as (frames, 7) poses: the hand's place and its fingers. Signs blend into each other."""
-    poses = [np.tile(_REST, (rng.integers(2, 7), 1))]
+    """A sentence as (frames, 7) poses, the hand's place and fingers, blended between signs."""
+    poses = [np.tile(_REST, (int(rng.integers(2, 7)), 1))]
     for gloss in [*glosses, None]:
         if gloss is None:
-            sign = np.tile(_REST, (rng.integers(2, 7), 1))
+            sign = np.tile(_REST, (int(rng.integers(2, 7)), 1))
         else:
             shape, move = gloss.split("-")
             times = np.linspace(0, 1, rng.integers(9, 17))
@@ -51,7 +53,7 @@ def draw(poses: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
     skin = (np.array([235, 195, 160]) * rng.uniform(0.8, 1.05)).tolist()
     offset = rng.normal(0, 0.015, 2)
 
-    def stroke(frame: np.ndarray, start: object, end: object, width: float, colour: list) -> None:
+    def stroke(frame: np.ndarray, start: Point, end: Point, width: float, colour: list) -> None:
         a, b = (np.round((offset + p) * SIDE * 2**_FINE).astype(int).tolist() for p in (start, end))
         cv2.line(frame, a, b, colour, round(width * SIDE), cv2.LINE_AA, _FINE)
 
@@ -71,7 +73,7 @@ def draw(poses: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
 
 
 def write_corpus(folder: Path, sizes: Mapping[str, int], seed: int = 0) -> None:
-    """Writes `<split>.csv` and videos for each split's number of clips. No sentence occurs twice."""
+    """Writes `<split>.csv` and so many videos for each split. No sentence occurs twice."""
     rng = np.random.default_rng(seed)
     (folder / "clips").mkdir(parents=True, exist_ok=True)
     seen: set[tuple[str, ...]] = set()

@@ -102,7 +102,7 @@ class BeamSearch:
 
     def _commit(self) -> list[Emission]:
         """Hands out leading glosses on which all agree, or for which patience has run out."""
-        done = []
+        done: list[Emission] = []
         while True:
             leader, best = next(iter(self._beam.items()))
             overdue = self._step - self._patience

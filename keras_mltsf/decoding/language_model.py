@@ -64,7 +64,7 @@ class LanguageModel:
                 if len(fields) == 1 and fields[0].endswith("-grams:"):
                     order = int(fields[0][1:].removesuffix("-grams:"))
                 elif order and fields:
-                    log_prob, back_off = float(fields[0]), float((fields[order + 1 :] or [0])[0])
+                    log_prob, back_off = float(fields[0]), float((fields[order + 1 :] or ["0"])[0])
                     if not order < len(fields) <= order + 2 or math.isnan(log_prob + back_off):
                         raise ValueError
                     gram = tuple(UNKNOWN if w == "<UNK>" else w for w in fields[1 : order + 1])

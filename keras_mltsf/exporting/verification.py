@@ -35,7 +35,7 @@ def build_runner(network: Network) -> Run:
 
 def saved_model_runner(folder: Path) -> Run:
     loaded = tf.saved_model.load(str(folder))
-    return lambda frames: loaded.serve(frames[None], np.int32([len(frames)]))["log_probs"][
+    return lambda frames: loaded.serve(frames[None], np.full(1, len(frames), "int32"))["log_probs"][
         0
     ].numpy()
 

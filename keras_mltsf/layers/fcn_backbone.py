@@ -103,13 +103,13 @@ def _pooled_block(x: Tensor, conv: keras.layers.Conv2D, norm: MaskedBatchNorm) -
         y = ops.reshape(
             _four_phases(x, ops.cast(conv.kernel, x.dtype)), (-1, height, width, 4, channels)
         )
-        corners = (3,)
+        corners = [3]
     else:
         y = ops.reshape(conv(x), (-1, height, 2, width, 2, channels))
-        corners = (2, 4)
+        corners = [2, 4]
     scale, shift = norm.coefficients(y, training=True)
     sign = ops.where(scale < 0, -1.0, 1.0)
-    return norm.apply(ops.max(y * ops.cast(sign, y.dtype), corners), scale * sign, shift)
+    return norm.apply(ops.max(y * ops.cast(sign, y.dtype), tuple(corners)), scale * sign, shift)
 
 
 def _four_phases(x: Tensor, kernel: Tensor) -> Tensor:

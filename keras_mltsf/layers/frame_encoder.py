@@ -69,7 +69,7 @@ class FrameEncoder(keras.layers.Layer):
             return frame
         # One product and a ReLU6, which int8 kernels compute exactly and every delegate takes.
         to_six = 6 / 255
-        change = np.float32([[1], [1], [1], [-1], [-1], [-1]]) * (MOTION_GAIN / 3 * to_six)
+        change = np.array([[1]] * 3 + [[-1]] * 3, "float32") * (MOTION_GAIN / 3 * to_six)
         motion = ops.matmul(ops.concatenate([frame, previous], -1), change) + 128 * to_six
         return ops.concatenate([frame, ops.relu6(motion) * (1 / to_six)], -1)
 

@@ -109,7 +109,7 @@ class StreamChain:
             self.state_shapes |= {self._names[-1][key]: shape for key, shape in shapes.items()}
 
     def step(self, x: Tensor, valid: Tensor, state: State) -> tuple[Tensor, Tensor, State]:
-        updated = {}
+        updated: State = {}
         for layer, names in zip(self.layers, self._names, strict=True):
             x, valid, own = layer.step(x, valid, {key: state[name] for key, name in names.items()})
             updated |= {names[key]: ops.cast(value, "float32") for key, value in own.items()}

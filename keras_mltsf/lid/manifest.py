@@ -42,7 +42,7 @@ def read_recordings(manifest: Path) -> list[Recording]:
 def read_labelled(
     manifest: Path, vowels: Collection[str], silences: Collection[str], tier: str = "phones"
 ) -> list[tuple[Speech, np.ndarray]]:
-    """From `path,labels`: each recording with its frames' kinds. Stress digits (AH0) are ignored."""
+    """From `path,labels`: each recording with its frames' kinds. AH0 counts as AH."""
 
     def read(cells: dict[str, str]) -> tuple[Speech, np.ndarray]:
         samples, rate = read_audio(resolve_path(cells["path"], manifest))

@@ -27,6 +27,7 @@ from keras_mltsf.lid.identifier import (
 )
 from keras_mltsf.lid.manifest import Recording
 from keras_mltsf.lid.pipeline import BLOCK, System
+from keras_mltsf.runtime.build import Graph
 
 COUNTED_FRAMES = 300
 VERIFIED_CLIPS = 50
@@ -77,16 +78,10 @@ def _write(
 ) -> Description:
     windows = [{"x": w[None]} for clip in sample for w in pipeline.windows(clip.spoken)[:8]]
     runs = {"cnn": len(pipeline.windows(np.zeros((COUNTED_FRAMES, COEFFICIENTS)))), "classifier": 1}
-    graphs, macs, size = {}, 0, 0
+    graphs: dict[str, Graph] = {}
+    macs = size = 0
     for name, part in parts.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            source = Path(scratch)
-            tflite.save_function(
-                lambda x, f=part.graph: {"y": f(x["x"])}, {"x": (part.shape, "float32")}, source
-            )  # type: ignore[misc]
-            files = {name: tflite.convert(source, "float32")}
-            if name == "cnn":
-                files[INT8_CNN] = tflite.convert(source, "int8", lambda: windows)
+        files = _convert(name, part, windows)
         graphs |= {
             key: tflite.write_graph(file, folder / f"{key}.tflite") for key, file in files.items()
         }
@@ -96,6 +91,16 @@ def _write(
     description = Description(FORMAT_VERSION, system, languages, parameters, macs, size, graphs)
     write_record(folder / DESCRIPTION_FILE, description)
     return description
+
+
+def _convert(name: str, part: Part, windows: list[dict[str, np.ndarray]]) -> dict[str, bytes]:
+    with tempfile.TemporaryDirectory() as scratch:
+        source, inputs = Path(scratch), {"x": (part.shape, "float32")}
+        tflite.save_function(lambda given: {"y": part.graph(given["x"])}, inputs, source)
+        files = {name: tflite.convert(source, "float32")}
+        if name == "cnn":
+            files[INT8_CNN] = tflite.convert(source, "int8", lambda: windows)
+    return files
 
 
 def _verify(
@@ -116,7 +121,8 @@ def compare(
     recordings: Sequence[Recording], detector: Detector, note: Note, seed: int = 0
 ) -> dict[str, dict[str, Any]]:
     """Cross-validates every system through its TFLite files. Sizes are the last fold's."""
-    folds, results = make_folds(recordings, note, seed), {}
+    folds = make_folds(recordings, note, seed)
+    results: dict[str, dict[str, Any]] = {}
     for system in pipeline.SYSTEMS:
         answers: dict[int, str | None] = {}
         training = judging = 0.0
@@ -148,7 +154,7 @@ def compare(
             "train_seconds": training / len(folds),
             "ms_per_clip": 1000 * judging / len(recordings),
         }
-    return dict(results)
+    return results
 
 
 def make_folds(
@@ -166,6 +172,7 @@ def make_folds(
             if all(set(languages[seen]) == set(languages) for seen, _ in folds):
                 return folds
         note(
-            "A language has too few speakers to hold any out, so folds share them: expect flattering figures."
+            "A language has too few speakers to hold any out, so the folds share speakers: "
+            "expect flattering figures."
         )
     raise InputError("a language has too few distinct recordings for cross-validation")

@@ -11,7 +11,7 @@ FADE = 0.1
 
 
 class Curriculum(keras.callbacks.Callback):
-    """Starts with the label prior, then brings in the recurrent branch and Gloss Feature Enhancement.
+    """Starts with the label prior, then brings in the recurrent branch and GFE.
 
     No stage ever goes back, so a trained model can be trained further as it is.
     """

@@ -67,7 +67,7 @@ def paced_frames(clip: Clip, fps: float) -> Frames:
 def follow(
     recognizer: NetworkRecognizer, source: Frames, stop: threading.Event, crop: Box | None = None
 ) -> Iterator[Status]:
-    """Reports after each frame, and once more after the flush, when the source ends or is stopped."""
+    """Reports after each frame, and after the flush once the source ends or is stopped."""
     if recognizer.network.lookahead_frames is None:
         raise InputError("this model needs the whole clip, so it cannot run live")
     _warm_up(recognizer)

@@ -37,6 +37,9 @@ class _Session:
 class NetworkRecognizer:
     """Recognises with any network. `keras_mltsf.Recognizer` picks the network for a path."""
 
+    _prepared: np.ndarray | None
+    _timed: bool | None
+
     def __init__(self, network: Network, card: ModelCard | None = None) -> None:
         self.network, self.card = network, card or network.card
         self.reset()
@@ -95,8 +98,7 @@ class NetworkRecognizer:
         """Forgets the stream."""
         self._session = _Session(self.network, self.card, 0.0)
         self._resampler: Resampler[tuple[np.ndarray, bool]] = Resampler(self.card.preprocessing.fps)
-        self._prepared: np.ndarray | None = None
-        self._timed: bool | None = None
+        self._prepared = self._timed = None
 
     def _chunks(self, clip: Clip) -> Iterator[np.ndarray]:
         frames = read_frames(clip, self.card.preprocessing)

@@ -100,11 +100,11 @@ class Batches(keras.utils.PyDataset):
                 label[: len(known)] = known
             return inputs, labels
         step = self.epoch * len(self) + index
-        length, rows = self._planned(step)
+        length, samples = self._planned(step)
         if index == 1 and not self._in_epoch and len(self._planner.buckets) > 1:
             # Before `fit`, TensorFlow looks at two batches and takes a shared length to be fixed.
             length += self._stride * (length == self._planned(step - 1)[0])
-        return self._training_batch(step, length, rows)
+        return self._training_batch(step, length, samples)
 
     def _planned(self, step: int) -> Batch:
         starts = self._pass_starts

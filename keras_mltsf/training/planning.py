@@ -113,7 +113,7 @@ class Planner:
 
     def _joined_signs(self, rng: np.random.Generator) -> list[Sample]:
         """Random sentences from each signer's single signs and pauses."""
-        samples = []
+        samples: list[Sample] = []
         for clips in self._signs.values():
             room = 0
             for index in rng.permutation(clips * self._repeats).tolist():

@@ -36,13 +36,12 @@ HISTORY_FILE = "history.csv"
 SKIPPED_FILE = "skipped.csv"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 LOG_FOLDER = "tensorboard"
-_HARMLESS = {"training.memory_gib", "training.tensorboard"}
 
 
 class RunRecord(msgspec.Struct, frozen=True):
     """Attributes:
     train, dev, init: absolute paths.
-    data: a digest of each manifest's ids, labels and clip lengths.
+    data: a digest of each manifest's ids, labels, clip lengths and middle frames.
     """
 
     format_version: int
@@ -65,11 +64,19 @@ class Progress:
 
 
 def digest(dataset: Dataset) -> str:
-    rows = [
-        (row.id, row.glosses, row.signer, row.clip.start, row.clip.crop) for row in dataset.rows
-    ]
-    content = msgspec.json.encode([rows, dataset.lengths, dataset.preprocessing])
-    return hashlib.sha256(content).hexdigest()[:16]
+    rows = [(row.id, row.glosses, row.signer) for row in dataset.rows]
+    total = hashlib.sha256(msgspec.json.encode([rows, dataset.lengths, dataset.preprocessing]))
+    for clip, length in zip(dataset.clips, dataset.lengths, strict=True):
+        total.update(clip[np.array([length // 2])][0].tobytes())
+    return total.hexdigest()[:16]
+
+
+def _identity(record: RunRecord) -> dict[str, object]:
+    """Everything that decides a run's result."""
+    settings = flatten(msgspec.to_builtins(record.settings))
+    del settings["training.tensorboard"]
+    data = {f"the {split} data": value for split, value in record.data.items()}
+    return settings | data | {"--init": record.init, "the backend": record.versions["backend"]}
 
 
 def versions() -> dict[str, str]:
@@ -88,31 +95,27 @@ class RunFolder:
     def record(self) -> RunRecord:
         return read_record(self.path / RECORD_FILE, RunRecord)
 
-    def resumable(self, settings: Settings, init: str, overwrite: bool) -> RunRecord | None:
-        """The unfinished run here, if any. Refuses a folder in which this run cannot go ahead."""
+    def resumes(self, wanted: RunRecord, overwrite: bool) -> bool:
+        """Whether this very run lies here unfinished. Refuses to replace any other unasked.
+
+        The data is compared only if `wanted` has its digests, so that this can be asked early.
+        """
         claim_folder(self.path, RECORD_FILE, overwrite=True)
         if not (self.path / RECORD_FILE).exists():
-            return None
-        record = self.record()
-        if overwrite:
-            return None
-        if record.finished:
-            raise InputError(f"{self.path} holds a finished run; pass --overwrite to replace it")
-        old, new = (flatten(msgspec.to_builtins(s)) for s in (record.settings, settings))
-        self.refuse_changes(old | {"init": record.init}, new | {"init": init})
-        return record
-
-    def refuse_changes(self, old: dict[str, object], new: dict[str, object]) -> None:
+            return False
+        found = self.record()
+        old, new = _identity(found), _identity(wanted)
         changes = [
-            f"{key} was {old.get(key)!r}, now {new[key]!r}"
-            for key in new
-            if old.get(key) != new[key] and key not in _HARMLESS
+            f"{key} was {old[key]!r}, now {new[key]!r}" for key in new if old[key] != new[key]
         ]
-        if changes:
+        if found.finished and not overwrite:
+            raise InputError(f"{self.path} holds a finished run; pass --overwrite to replace it")
+        if changes and not overwrite:
             raise InputError(
                 f"{self.path} holds an unfinished run that differs: {'; '.join(changes)}. "
                 "Restore that to resume, or pass --overwrite to start again"
             )
+        return not (found.finished or changes)
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -161,9 +164,7 @@ class RunFolder:
         try:
             arrays = safetensors.numpy.load_file(path)
         except safetensors.SafetensorError as error:
-            raise InputError(
-                f"{path} is damaged ({error}); pass --overwrite to start again"
-            ) from None
+            raise InputError(f"{path} is damaged ({error}); delete it to start again") from None
 
         def series(name: str) -> list[np.ndarray]:
             count = sum(key.startswith(f"{name}.") for key in arrays)

@@ -52,27 +52,27 @@ def train(
     """
     process, processes = distribution.join_cluster()
     folder, writes = RunFolder(Path(out)), process == 0
-    paths = [str(Path(p).resolve()) if p else "" for p in (train_manifest, dev_manifest, init)]
-    earlier = folder.resumable(settings, paths[2], overwrite)
-    if init and Path(paths[2]).is_relative_to(folder.path.resolve()):
+    train_path, dev_path, init_path = (
+        str(Path(path).resolve()) if path else "" for path in (train_manifest, dev_manifest, init)
+    )
+    record = RunRecord(FORMAT_VERSION, settings, train_path, dev_path, init_path, {}, versions())
+    folder.resumes(record, overwrite)  # a refusal should not wait for the clips to be read
+    if init and Path(init_path).is_relative_to(folder.path.resolve()):
         raise InputError("the starting model lies in the run folder; train into another folder")
     source = load_model(init) if init else None
     train_set = Dataset(train_manifest, settings, source and source.card.preprocessing)
     dev_set = Dataset(dev_manifest, settings, train_set.preprocessing)
-    data = {"train": digest(train_set), "dev": digest(dev_set)}
-    if earlier:
-        folder.refuse_changes(
-            *({f"the {k} data": v for k, v in d.items()} for d in (earlier.data, data))
-        )
-    progress = folder.load_progress() if earlier else Progress()
+    record.data.update(train=digest(train_set), dev=digest(dev_set))
+    resuming = folder.resumes(record, overwrite)
+    progress = folder.load_progress() if resuming else Progress()
 
     keras.utils.set_random_seed(settings.training.seed)
     kept = _new_model(settings, train_set, source, pretrained=not progress.history)
     batches = Batches(train_set, kept, shard=(process, processes))
     dev = Batches(dev_set, kept, training=False)
     with folder.locked() if writes else contextlib.nullcontext():
-        if writes and not earlier:
-            folder.start(RunRecord(FORMAT_VERSION, settings, *paths, data, versions()))  # type: ignore[call-arg, arg-type]
+        if writes and not resuming:
+            folder.start(record)
         if writes and batches.skipped:
             rows = ((problem.row, problem.message) for problem in batches.skipped)
             write_table(folder.path / SKIPPED_FILE, ("row", "reason"), rows)

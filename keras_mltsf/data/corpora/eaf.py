@@ -76,7 +76,7 @@ def _spans(root: ElementTree.Element) -> dict[str, tuple[float, float]]:
         slot.attrib["TIME_SLOT_ID"]: int(slot.attrib["TIME_VALUE"]) / 1000
         for slot in root.iterfind("TIME_ORDER/TIME_SLOT[@TIME_VALUE]")
     }
-    spans = {}
+    spans: dict[str, tuple[float, float]] = {}
     for tier in root.iterfind("TIER"):
         notes = [note.attrib for note in tier.iterfind("ANNOTATION/ALIGNABLE_ANNOTATION")]
         following = {note["TIME_SLOT_REF1"]: note["TIME_SLOT_REF2"] for note in notes}

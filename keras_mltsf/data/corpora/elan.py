@@ -47,7 +47,8 @@ def elan_rows(root: Path, choices: Choices, note: Callable[[str], None]) -> list
     )
     if not documents:
         raise InputError(f"{root}: found no .eaf file")
-    rows, problems = [], []
+    rows: list[Row] = []
+    problems = []
     for path in documents:
         try:
             rows += _document_rows(path, path.relative_to(folder), choices, files, note)
@@ -92,9 +93,7 @@ def _document_rows(
         )
         for start, end, part in sorted(_cut(signs, spans, choices.pause)):
             if not all(sign.text for sign in part) or start + video.origin < 0 or end <= start:
-                note(
-                    f"{path}: left out {start:g} to {end:g} s, where a sign has no gloss or no video"
-                )
+                note(f"{path}: left out {start:g} to {end:g} s, as a sign has no gloss or no video")
                 continue
             clip = Clip(file, start + video.origin, end + video.origin)
             id_ = "-".join(
@@ -144,7 +143,7 @@ def _merge_hands(tiers: Sequence[Tier]) -> list[Annotation]:
     """One signer's glosses in time order. The same gloss at once on two tiers is one sign."""
     signs: list[Annotation] = []
     latest: dict[str, tuple[int, set[str]]] = {}
-    for sign, tier in sorted((sign, tier.name) for tier in tiers for sign in tier.annotations):
+    for sign, tier in sorted((a, own.name) for own in tiers for a in own.annotations):
         index, hands = latest.get(sign.text, (0, {tier}))
         if tier not in hands and sign.start < signs[index].end:
             signs[index] = signs[index]._replace(end=max(sign.end, signs[index].end))
@@ -167,8 +166,8 @@ def _cut(
         return index, index >= 0 and middle < sentences[index].end
 
     for (index, inside), group in itertools.groupby(signs, sentence_of):
-        parts = [list(group)] if inside else _at_pauses(list(group), pause)
-        for part in parts:
+        own = list(group)
+        for part in [own] if inside else _at_pauses(own, pause):
             bounds = [*part, sentences[index]] if inside else part
             yield min(a.start for a in bounds), max(a.end for a in bounds), part
 
