@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 import keras_mltsf
 from keras_mltsf import InputError, MLTSFNet, Recognizer, load_model
-from keras_mltsf.data import Preprocessing, read_manifest
-from keras_mltsf.data.reading import resampled_frames
+from keras_mltsf.data import Clip, Preprocessing, read_manifest
+from keras_mltsf.data.reading import read_frames, resampled_frames
 from keras_mltsf.exporting import builds, tflite
 from keras_mltsf.exporting.delegates import delegation
 from keras_mltsf.exporting.verification import build_runner
@@ -78,6 +78,16 @@ def test_litert_benchmark_runs_every_file_and_delegates_the_encoder(exported, bu
     for file in (exported[0] / build).glob("*.tflite"):
         assert not {"CUSTOM", "WHILE"} & {op.name for op in tflite.operators(file.read_bytes())}
     assert not delegation(exported[0] / build / "frame_encoder.tflite").not_gpu
+
+
+def test_int8_keeps_faint_motion(exported):
+    exact, small = (LiteRTNetwork(exported[0] / build) for build in ("float32", "int8"))
+    still = exact.card.preprocessing.centre(
+        np.stack(list(read_frames(Clip(STORED / "clip.mp4"), exact.card.preprocessing)))
+    )
+    before = (still.astype(int) - 4).clip(0).astype("uint8")  # 16 levels in the motion channel
+    wanted, got = (net.encode(still, before) - net.encode(still, still) for net in (exact, small))
+    assert np.linalg.norm(got - wanted) < 0.4 * np.linalg.norm(wanted)
 
 
 def test_a_client_written_from_the_description_agrees(exported, corpus):

@@ -157,10 +157,12 @@ def test_the_backbones_training_rewrites_keep_its_function(shape):
     np.testing.assert_allclose(trained, numpy(backbone(images)), atol=1e-4)
 
 
-def test_motion_is_four_times_the_change_in_grey():
+@pytest.mark.parametrize("training", [False, True])
+def test_motion_is_four_times_the_change_in_grey(training):
     encoder = layers.FrameEncoder(keras.layers.Identity(), motion=True)
     clip = np.uint8([[10, 20, 30], [13, 26, 30], [200, 200, 200], [0, 0, 0]]).reshape(1, 4, 1, 1, 3)
-    np.testing.assert_allclose(numpy(encoder(clip))[0, :, 3], [128, 140, 255, 0], atol=1e-2)
+    expected = np.c_[clip.reshape(4, 3), [128, 140, 255, 0]]
+    np.testing.assert_allclose(numpy(encoder(clip, training=training))[0], expected, atol=1e-2)
 
 
 @pytest.mark.parametrize(

@@ -192,6 +192,21 @@ def test_packed_clips_have_the_loss_of_separate_ones():
     assert float(ctc_loss(clips, [row])[0]) == pytest.approx(expected, rel=1e-4)
 
 
+@pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="uses a gradient tape")
+def test_the_label_prior_takes_the_blanks_head_start_away():
+    import tensorflow as tf
+
+    def share_of_gloss(weight):
+        log_probs = tf.Variable(np.log(np.float32([[[0.9, 0.1]] * 5])))
+        with tf.GradientTape() as tape:
+            (loss,) = ctc_loss(clips_of([[1]], [5]), [ops.log_softmax(log_probs)], weight)
+        return 0.1 - tape.gradient(loss, log_probs).numpy()[0, :, 1]
+
+    # With the whole prior divided out, the 15 paths that spell one gloss are equally likely.
+    np.testing.assert_allclose(share_of_gloss(1.0), np.array([5, 8, 9, 8, 5]) / 15, atol=1e-3)
+    assert share_of_gloss(0.0).max() < 0.3
+
+
 def test_enhancement_aims_at_the_best_path_and_weighs_blanks_down():
     clips, log_probs = clips_of(LABELS, LENGTHS), ops.convert_to_tensor(LOG_PROBS)
     paths, expected = numpy(best_paths(log_probs, clips.labels, clips.lengths)), []

@@ -6,18 +6,24 @@ import subprocess
 import sys
 import time
 
+import keras
 import numpy as np
 import pytest
 from conftest import SMALL, SMALL_OPTIONS, STORED, mltsf
 
 import keras_mltsf
 from keras_mltsf import InputError, load_model, load_settings
+from keras_mltsf.training.distribution import explaining_memory
 from keras_mltsf.training.run_folder import RunFolder
+
+
+# Random choices in the backbone, and batches of several shapes, must resume too.
+RESUMED = ["--set=gradient_share=0.5", "--set=pack_frames=0"]
 
 
 def command(corpus, out):
     data = [corpus / "train.csv", "--dev", corpus / "dev.csv"]
-    return ["train", *data, "--out", out, "--epochs", 6, "--set=gradient_share=0.5", *SMALL_OPTIONS]
+    return ["train", *data, "--out", out, "--epochs", 6, *SMALL_OPTIONS, *RESUMED]
 
 
 def history(run):
@@ -63,10 +69,10 @@ def test_a_killed_run_and_a_full_disk_end_like_an_unbroken_run(unbroken, corpus,
     kill_when((tmp_path / "run.json").exists)
     kill_when(lambda: (tmp_path / "history.csv").exists() and len(history(tmp_path)) > 2)
 
-    settings = load_settings("tiny", **SMALL, epochs=7, gradient_share=0.5)
+    settings = load_settings("tiny", **SMALL, epochs=7, gradient_share=0.5, pack_frames=0)
     with pytest.raises(InputError, match=r"training\.epochs was 6, now 7"):
         keras_mltsf.train(corpus / "train.csv", corpus / "dev.csv", tmp_path, settings)
-    settings = load_settings("tiny", **SMALL, epochs=6, gradient_share=0.5)
+    settings = load_settings("tiny", **SMALL, epochs=6, gradient_share=0.5, pack_frames=0)
     with pytest.raises(InputError, match="the train data was"):
         keras_mltsf.train(corpus / "dev.csv", corpus / "dev.csv", tmp_path, settings)
 
@@ -132,3 +138,8 @@ def test_bad_clips_stop_training_before_anything_is_written(corpus, tmp_path):
             tmp_path / "m.csv", corpus / "dev.csv", tmp_path / "run", load_settings("tiny")
         )
     assert not (tmp_path / "run").exists()
+
+
+def test_running_out_of_memory_gives_advice():
+    with pytest.raises(InputError, match="gradient_share"), explaining_memory():
+        keras.ops.convert_to_numpy(keras.random.uniform((2**20, 2**20, 2**10)))

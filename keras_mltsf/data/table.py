@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -78,8 +79,8 @@ def write_table(path: StrPath, header: Sequence[str], rows: Iterable[Sequence[ob
 
 
 def normalise(text: str) -> str:
-    """One spelling for text that looks the same: composed, without zero-width spaces."""
-    return unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "")
+    """One spelling for text that looks the same: composed, without NULs and zero-width spaces."""
+    return unicodedata.normalize("NFC", re.sub("[\0\u200b\ufeff]", "", text))
 
 
 def resolve_path(cell: str, table: StrPath) -> Path:

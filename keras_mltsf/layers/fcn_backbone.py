@@ -8,6 +8,7 @@ from keras import ops
 
 from keras_mltsf.layers.batch_norm import MaskedBatchNorm
 from keras_mltsf.layers.common import Shape, Tensor, one_of, per_frame, positive, serializable
+from keras_mltsf.layers.standardise import Standardise
 
 
 @serializable
@@ -62,7 +63,8 @@ class FCNBackbone(keras.layers.Layer):
                 f"Expected images or clips of a fixed size of at least {smallest} px. "
                 f"Received: shape={input_shape}"
             )
-        channels = input_shape[-1]
+        channels = input_shape[-1] or 0
+        self.standardise = Standardise([127.5] * channels, [127.5] * channels)
         for conv, norm in zip(self.convs, self.norms, strict=True):
             conv.build((None, None, None, channels))
             channels = conv.filters
@@ -74,7 +76,7 @@ class FCNBackbone(keras.layers.Layer):
         return self._encode(x, training)
 
     def _encode(self, x: Tensor, training: bool) -> Tensor:
-        x = ops.cast(ops.cast(x, "float32") * (1 / 127.5) - 1, self.compute_dtype)
+        x = ops.cast(self.standardise(x, training=training), self.compute_dtype)
         for conv, norm, halves in zip(self.convs, self.norms, self._halves, strict=True):
             if not halves or self.downsample == "stride":
                 x = norm(conv(x), training=training)

@@ -64,14 +64,19 @@ class FrameEncoder(keras.layers.Layer):
     def backbone_shape(self, frame_shape: Shape) -> Shape:
         return (*frame_shape[:-1], 3 + self.motion)
 
-    def backbone_input(self, frame: Tensor, previous: Tensor | None) -> Tensor:
+    def backbone_input(self, frame: Tensor, previous: Tensor | None, training: bool) -> Tensor:
         if previous is None:
             return frame
-        # One product and a ReLU6, which int8 kernels compute exactly and every delegate takes.
-        to_six = 6 / 255
-        change = np.array([[1]] * 3 + [[-1]] * 3, "float32") * (MOTION_GAIN / 3 * to_six)
-        motion = ops.matmul(ops.concatenate([frame, previous], -1), change) + 128 * to_six
-        return ops.concatenate([frame, ops.relu6(motion) * (1 / to_six)], -1)
+        if training:
+            change = ops.mean(frame - previous, -1, keepdims=True)
+            return ops.concatenate([frame, ops.clip(128 + MOTION_GAIN * change, 0, 255)], -1)
+        # The same as two matrix products round a ReLU6. That is exact in int8, where elementwise
+        # ops are not (see `Standardise`), and every delegate takes it.
+        mix, to_six = np.eye(6, 4, dtype="float32"), 6 / 255
+        mix[:, 3] = np.repeat([MOTION_GAIN / 3, -MOTION_GAIN / 3], 3)
+        x = ops.matmul(ops.concatenate([frame, previous], -1), mix * to_six)
+        x = ops.relu6(ops.add(x, np.array([0, 0, 0, 128 * to_six], "float32")))
+        return ops.matmul(x, np.eye(4, dtype="float32") / to_six)
 
     def call(self, frames: Tensor, mask: Tensor | None = None, training: bool = False) -> Tensor:
         clips = [frames]
@@ -100,9 +105,8 @@ class FrameEncoder(keras.layers.Layer):
 
     def _pooled(self, frame: Tensor, previous: Tensor | None = None, *, training: bool) -> Tensor:
         previous = None if previous is None else ops.cast(previous, "float32")
-        x = self.backbone(
-            self.backbone_input(ops.cast(frame, "float32"), previous), training=training
-        )
+        x = self.backbone_input(ops.cast(frame, "float32"), previous, training)
+        x = self.backbone(x, training=training)
         return ops.cast(ops.mean(x, (1, 2)) if len(x.shape) == 4 else x, self.compute_dtype)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:

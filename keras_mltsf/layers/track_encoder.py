@@ -35,7 +35,7 @@ class TrackEncoder(FrameEncoder):
     def backbone_shape(self, frame_shape: Shape) -> Shape:
         return (len(self.mean) * (1 + self.motion),)
 
-    def backbone_input(self, frame: Tensor, previous: Tensor | None) -> Tensor:
+    def backbone_input(self, frame: Tensor, previous: Tensor | None, training: bool) -> Tensor:
         mean, scale = (ops.convert_to_tensor(list(v), "float32") for v in (self.mean, self.scale))
         x = (frame - mean) / scale
         if previous is None:

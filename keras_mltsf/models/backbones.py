@@ -6,6 +6,7 @@ from keras_mltsf.data.preprocessing import Preprocessing
 from keras_mltsf.errors import InputError
 from keras_mltsf.layers import FCNBackbone, FrameEncoder, MaskedBatchNorm, TrackEncoder
 from keras_mltsf.layers.common import Tensor
+from keras_mltsf.layers.standardise import Standardise
 from keras_mltsf.models.light_convolutions import Depthwise, Pointwise
 from keras_mltsf.settings import Architecture
 
@@ -89,9 +90,8 @@ def mobilenetv2(size: int, channels: int = 3) -> keras.Model:
 
 
 def _normalise(pixels: Tensor) -> Tensor:
-    pairs = list(zip(_MEAN, _DEVIATION, strict=True))[: pixels.shape[-1]]
-    scale, offset = [1 / d for _, d in pairs], [-mean / d for mean, d in pairs]
-    return keras.layers.Rescaling(scale, offset, dtype="float32")(pixels)
+    channels = pixels.shape[-1]
+    return Standardise(_MEAN[:channels], _DEVIATION[:channels])(pixels)
 
 
 def _conv_norm(

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -14,11 +15,9 @@ T = TypeVar("T")
 
 
 def gpus() -> list[str]:
-    return (
-        [name for name in keras.distribution.list_devices() if name.startswith(("gpu", "cuda"))]
-        if keras.backend.backend() == "jax"
-        else _tensorflow_devices("GPU")
-    )
+    if keras.backend.backend() != "jax":
+        return _tensorflow_devices("GPU")
+    return [name for name in keras.distribution.list_devices() if name.startswith(("gpu", "cuda"))]
 
 
 def _tensorflow_devices(kind: str) -> list[str]:
@@ -90,6 +89,20 @@ def data_parallel(batch_size: int, processes: int = 1) -> Iterator[int]:
 
         with tf.distribute.MirroredStrategy(devices[:count]).scope():
             yield count
+
+
+@contextlib.contextmanager
+def explaining_memory() -> Iterator[None]:
+    """Turns each backend's own out-of-memory error into advice."""
+    try:
+        yield
+    except Exception as error:
+        if not re.search("(?i)resource_?exhausted|out ?of ?memory|MemoryError", repr(error)):
+            raise
+        raise InputError(
+            "training ran out of memory; try --overwrite with --set gradient_share=0.25, a smaller "
+            "batch_size or pack_frames, or shorter clips"
+        ) from error
 
 
 def sum_over_replicas(tensors: list[T]) -> tuple[list[T], int]:

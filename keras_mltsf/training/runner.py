@@ -129,14 +129,15 @@ def _fit(settings: Settings, keeper: "_Keeper", processes: int) -> None:
             f"val_wer: {settings.decoding}"
         )
         if done < training.epochs:
-            model.fit(
-                batches,
-                epochs=training.epochs,
-                initial_epoch=done,
-                callbacks=callbacks,
-                shuffle=False,
-                verbose=1 if sys.stderr.isatty() else 2,
-            )
+            with distribution.explaining_memory():
+                model.fit(
+                    batches,
+                    epochs=training.epochs,
+                    initial_epoch=done,
+                    callbacks=callbacks,
+                    shuffle=False,
+                    verbose=1 if sys.stderr.isatty() else 2,
+                )
 
 
 def _state(model: MLTSFNet) -> list[Any]:

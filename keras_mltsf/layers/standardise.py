@@ -1,0 +1,38 @@
+"""Shifting and scaling pixels in a way that survives int8."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_mltsf.layers.common import Shape, Tensor, serializable
+
+
+@serializable
+class Standardise(keras.layers.Layer):
+    """(pixels - mean) / deviation for each channel, in float32.
+
+    Outside training it is one matrix product. TFLite runs elementwise ops in place, so that its
+    calibration gives their input the range of their output too, which wastes most int8 levels.
+
+    Example:
+        >>> float(Standardise([1, 2], [2, 4])(np.array([[3, 10]]))[0, 1])
+        2.0
+    """
+
+    def __init__(self, mean: Sequence[float], deviation: Sequence[float], **kwargs: Any) -> None:
+        super().__init__(**kwargs | {"dtype": "float32"})
+        self.mean, self.deviation = tuple(mean), tuple(deviation)
+
+    def call(self, x: Tensor, training: bool = False) -> Tensor:
+        x, scale = ops.cast(x, "float32"), 1 / np.array(self.deviation, "float32")
+        scaled = ops.multiply(x, scale) if training else ops.matmul(x, np.diag(scale))
+        return ops.add(scaled, -np.array(self.mean, "float32") * scale)  # fuses into the product
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"mean": list(self.mean), "deviation": list(self.deviation)}
