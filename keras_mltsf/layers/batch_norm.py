@@ -40,7 +40,7 @@ class MaskedBatchNorm(keras.layers.Layer):
         self.mean, self.variance = weight("mean", "zeros", False), weight("variance", "ones", False)
 
     def call(self, x: Tensor, mask: Tensor | None = None, training: bool = False) -> Tensor:
-        return self.apply(x, *self.coefficients(x, mask, training))
+        return self.affine(x, *self.coefficients(x, mask, training))
 
     def coefficients(
         self, x: Tensor, mask: Tensor | None = None, training: bool = False
@@ -55,7 +55,7 @@ class MaskedBatchNorm(keras.layers.Layer):
         scale = self.gamma * ops.rsqrt(variance + self.epsilon)
         return scale, ops.subtract(self.beta, mean * scale)
 
-    def apply(self, x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+    def affine(self, x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
         return ops.cast(ops.cast(x, "float32") * scale + shift, self.compute_dtype)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:

@@ -111,7 +111,7 @@ def _pooled_block(x: Tensor, conv: keras.layers.Conv2D, norm: MaskedBatchNorm) -
         corners = [2, 4]
     scale, shift = norm.coefficients(y, training=True)
     sign = ops.where(scale < 0, -1.0, 1.0)
-    return norm.apply(ops.max(y * ops.cast(sign, y.dtype), tuple(corners)), scale * sign, shift)
+    return norm.affine(ops.max(y * ops.cast(sign, y.dtype), tuple(corners)), scale * sign, shift)
 
 
 def _four_phases(x: Tensor, kernel: Tensor) -> Tensor:

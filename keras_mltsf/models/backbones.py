@@ -98,6 +98,7 @@ def _conv_norm(
     x: Tensor, width: int | None, kernel: int, stride: int, conv: str, norm: str
 ) -> Tensor:
     """A convolution, depthwise if `width` is None, and its batch norm."""
+    conv, norm = conv.replace(".", "-"), norm.replace(".", "-")  # PyTorch allows no dots in names
     options = {"strides": stride, "padding": "same", "use_bias": False, "name": conv}
     if stride > 1 and kernel > 1:  # timm pads evenly, where "same" pads more at the end
         x = keras.layers.ZeroPadding2D(kernel // 2)(x)

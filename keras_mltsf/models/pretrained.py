@@ -25,19 +25,20 @@ def load_timm_weights(backbone: keras.layers.Layer, source: str) -> None:
     except (SafetensorError, OSError) as error:
         raise InputError(f"cannot read the weights {source!r}: {error}") from None
     for layer in backbone.layers:
+        name = layer.name.replace("-", ".")
         try:
             if isinstance(layer, MaskedBatchNorm):
                 parts = ("weight", "bias", "running_mean", "running_var")
-                layer.set_weights([stored[f"{layer.name}.{part}"] for part in parts])
+                layer.set_weights([stored[f"{name}.{part}"] for part in parts])
             elif isinstance(layer, keras.layers.DepthwiseConv2D):
-                layer.set_weights([stored[f"{layer.name}.weight"].transpose(2, 3, 0, 1)])
+                layer.set_weights([stored[f"{name}.weight"].transpose(2, 3, 0, 1)])
             elif isinstance(layer, keras.layers.Conv2D):
-                kernel = stored[f"{layer.name}.weight"].transpose(2, 3, 1, 0)
+                kernel = stored[f"{name}.weight"].transpose(2, 3, 1, 0)
                 motion = int(layer.kernel.shape[2] == 4)
                 layer.set_weights([np.pad(kernel, ((0, 0), (0, 0), (0, motion), (0, 0)))])
         except (KeyError, ValueError):
             raise InputError(
-                f"the weights {source!r} are not a timm {backbone.name}: {layer.name} does not fit"
+                f"the weights {source!r} are not a timm {backbone.name}: {name} does not fit"
             ) from None
 
 

@@ -104,7 +104,9 @@ def alignment(
     for name, colour in colours.items():
         axes.plot(times, np.exp(log_probs[:, vocabulary.index(name) + 1]), ".-", color=colour)
     for gloss in glosses:
-        axes.axvspan(gloss.start, gloss.end, color=colours[gloss.gloss], alpha=0.12, linewidth=0)
+        axes.axvspan(
+            gloss.start, gloss.end, fc=colours[gloss.gloss], alpha=0.14, ec="white", linewidth=2
+        )
         middle, name = (gloss.start + gloss.end) / 2, printable(gloss.gloss)[:24]
         axes.text(
             middle, 1.08, name, fontsize=8, rotation=25, rotation_mode="anchor", parse_math=False
