@@ -96,6 +96,8 @@ def test_frame_folders_are_read_in_natural_order_without_stray_files(tmp_path):
         (tmp_path / stray).write_text("stray")
     np.testing.assert_array_equal(stored(tmp_path), FRAMES[:12])
     np.testing.assert_array_equal(stored(tmp_path, fps=50), FRAMES[:12:2])
+    with pytest.raises(InputError, match="single image"):
+        stored(tmp_path / "Frame5.PNG")
     (tmp_path / "Frame5.PNG").write_text("broken")
     with pytest.raises(InputError, match=r"Frame5\.PNG is not a readable image"):
         stored(tmp_path)

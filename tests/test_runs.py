@@ -16,7 +16,6 @@ from keras_mltsf import InputError, load_model, load_settings
 from keras_mltsf.training.distribution import explaining_memory
 from keras_mltsf.training.run_folder import RunFolder
 
-
 # Random choices in the backbone, and batches of several shapes, must resume too.
 RESUMED = ["--set=gradient_share=0.5", "--set=pack_frames=0"]
 

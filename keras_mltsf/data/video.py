@@ -1,6 +1,7 @@
 """Decoding video with PyAV, upright and in RGB."""
 
 import functools
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -53,6 +54,8 @@ def _decode(container: Any, seek: float, fps: float | None) -> Iterator[SourceFr
     stream = next((s for s in container.streams.video if not s.disposition & pictures), None)
     if stream is None or stream.codec_context is None:
         raise InputError("the file has no video stream that can be decoded")
+    if container.format.name.endswith(("image2", "_pipe")):
+        raise InputError("this is a single image; name a video or a folder of frames")
     check_size(stream.codec_context.width, stream.codec_context.height)
     # Frame threads hide decoding errors; slice threads report them.
     stream.thread_type = "SLICE"
@@ -74,13 +77,14 @@ def _decode(container: Any, seek: float, fps: float | None) -> Iterator[SourceFr
         aspect = 1 / pixel_aspect if round(frame.rotation / 90) % 2 else pixel_aspect
         yield SourceFrame(time, end, functools.partial(convert, frame), aspect)
     promised = _promised_seconds(stream)
-    if count and not fps and end < promised - MISSING_SECONDS:
+    if count and count != stream.frames and not fps and end < promised - MISSING_SECONDS:
         raise InputError(f"the video is cut off: it stops at {end:.1f} s of {promised:.1f} s")
 
 
 def _promised_seconds(stream: Any) -> float:
-    if tag := stream.metadata.get("DURATION"):  # Matroska's, measured from time 0
-        hours, minutes, seconds = map(float, tag.split(":"))
+    tag = re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", ""))
+    if tag and "matroska" in stream.container.format.name:  # measured from time 0
+        hours, minutes, seconds = map(float, tag.groups())
         start = float((stream.start_time or 0) * stream.time_base)
         return 3600 * hours + 60 * minutes + seconds - start
     if stream.container.format.name == "avi":  # its duration is estimated from the file's size
