@@ -19,6 +19,7 @@ from keras_mltsf.training.optimiser import make_optimiser
     ],
 )
 def test_fit_lowers_the_loss_and_logs_val_wer(corpus, tmp_path, preset, options, xla):
+    keras.utils.set_random_seed(0)
     train = Dataset(corpus / "train.csv", load_settings(preset, **SMALL | options))
     dev = Dataset(corpus / "dev.csv", preprocessing=train.preprocessing)
     model = MLTSFNet.from_preset(train.settings, vocabulary=train.vocabulary)
@@ -33,7 +34,9 @@ def test_fit_lowers_the_loss_and_logs_val_wer(corpus, tmp_path, preset, options,
     assert model.context is None or model.context.strength.numpy() == 1
     assert model.stages.numpy().tolist() == [OVER, RUNNING]
     model.save(tmp_path / "m.keras")
-    again = load_model(tmp_path / "m.keras").evaluate(dev_batches, return_dict=True)
+    loaded = load_model(tmp_path / "m.keras")
+    loaded.compile(jit_compile=jit)  # other kernels may rank near-ties otherwise
+    again = loaded.evaluate(dev_batches, return_dict=True)
     assert again == pytest.approx(
         {"loss": logs["val_loss"][-1], "wer": logs["val_wer"][-1]}, rel=1e-3
     )
