@@ -24,6 +24,7 @@ import scipy.signal
 from scipy.sparse.csgraph import connected_components
 
 from keras_mltsf.data.table import write_table
+from keras_mltsf.errors import InputError
 from keras_mltsf.lid import rhythm
 from keras_mltsf.lid.audio import RATE, read_audio
 from keras_mltsf.lid.detector import SHIPPED, Detector
@@ -46,11 +47,13 @@ def prompts(package):
         p for p in package.rglob("*") if p.suffix in (".wav", ".gsm") and not p.is_symlink()
     )
     spoken = [p for p in files if p.parent.name != "silence" and p.stem != "tt-monkeys"]
-    return [
-        path
-        for path in spoken
-        if path.stat().st_size and len(read_audio(path)[0]) >= MIN_SECONDS * RATE
-    ]
+    found = []
+    for path in spoken:
+        try:
+            found += [path] * (len(read_audio(path)[0]) >= MIN_SECONDS * RATE)
+        except InputError as error:
+            print(f"Left out {error}", file=sys.stderr)
+    return found
 
 
 def detector(root, scratch):
