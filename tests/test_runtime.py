@@ -97,6 +97,8 @@ def test_a_crop_and_a_span_keep_the_sources_clock(tmp_path):
         Clip(tmp_path / "wide.mp4", start=2, crop=(200, 8, 96, 96))
     )
     assert names(glosses) == EXPECTED["glosses"] and glosses[0].start >= 2
+    span = Clip(tmp_path / "wide.mp4", start=2)
+    assert Recognizer(BUILD).transcribe(span, crop=(200, 8, 96, 96)) == glosses
     assert mltsf(
         "transcribe", BUILD, tmp_path / "wide.mp4", "--crop", "200,8,96,96"
     ).stdout.split() == names(glosses)

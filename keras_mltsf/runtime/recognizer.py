@@ -1,5 +1,6 @@
 """Glosses from files and from frames pushed one at a time."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -46,7 +47,7 @@ class NetworkRecognizer:
 
     def transcribe(self, clip: StrPath | Clip, crop: Box | None = None) -> list[Gloss]:
         """The glosses of a video, frame folder or track, timed from its first frame."""
-        clip = clip if isinstance(clip, Clip) else Clip(Path(clip), crop=crop)
+        clip = dataclasses.replace(_as_clip(clip), crop=crop) if crop else _as_clip(clip)
         session = _Session(self.network, self.card, clip.start)
         glosses = [gloss for chunk in self._chunks(clip) for gloss in session.push(chunk)]
         return glosses + session.flush()
