@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from keras_mltsf.decoding.language_model import LanguageModel
 from keras_mltsf.errors import InputError
 from keras_mltsf.files import StrPath, read_text
+from keras_mltsf.run_files import model_file
 from keras_mltsf.runtime.build import DESCRIPTION_FILE, LiteRTNetwork
 from keras_mltsf.runtime.recognizer import NetworkRecognizer
 from keras_mltsf.runtime.stream import Network
@@ -42,11 +42,13 @@ class Recognizer(NetworkRecognizer):
         if lm is not None:
             if beam == 1:
                 raise InputError("a language model needs a beam above 1")
-            text = read_text(lm)
-            known = LanguageModel.from_arpa(text, lm).grams
+            card = msgspec.structs.replace(card, arpa=read_text(lm))
+            try:
+                known = card.language_model().grams
+            except InputError as error:
+                raise InputError(f"{lm}: {error}") from None
             if not any((gloss,) in known for gloss in card.vocabulary):
                 raise InputError(f"{lm}: the language model knows none of the model's glosses")
-            card = msgspec.structs.replace(card, arpa=text)
             card = card.with_decoding(
                 language_model=True, beam=LM_BEAM if card.decoding.beam == 1 else None
             )
@@ -58,10 +60,7 @@ def open_network(model: "StrPath | MLTSFNet", threads: int | None = None) -> Net
         path = Path(model)
         if (path / DESCRIPTION_FILE).is_file():
             return LiteRTNetwork(path, threads)
-        if (
-            not (path / "model.keras" if path.is_dir() else path).is_file()
-            or path.suffix == ".tflite"
-        ):
+        if not model_file(path).is_file() or path.suffix == ".tflite":
             builds = sorted(str(file.parent) for file in path.glob(f"*/{DESCRIPTION_FILE}"))
             hint = (
                 f"one of its builds: {', '.join(builds)}"

@@ -96,6 +96,7 @@ class Training(Section, frozen=True):
     batch_size: Count = 2
     pack_frames: Natural = 0
     min_epoch_steps: Count = 1
+    enough_examples: Natural = 0
     learning_rate: Annotated[float, Meta(gt=0)] = 1e-4
     schedule: Literal["halving", "cosine"] = "halving"
     weight_decay: Weight = 0.0

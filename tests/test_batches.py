@@ -45,6 +45,15 @@ def test_single_signs_are_joined_into_sentences_of_one_signer():
     assert all(len({rows[index].signer for index, _ in sample.parts}) == 1 for sample in samples)
 
 
+@pytest.mark.parametrize(("examples", "passes"), [(1, 30), (3, 10), (40, 1)])
+def test_a_small_dictionary_is_repeated_until_each_sign_has_enough_examples(examples, passes):
+    rows = [Row(str(i), Clip(Path()), (gloss,)) for i, gloss in enumerate("ABC" * examples)]
+    settings = load_settings("edge", batch_size=1)
+    batches = Planner(rows, [12] * len(rows), range(len(rows)), settings).plan(0)
+    shown = Counter(index for _, (row,) in batches for sample in row for index, _ in sample.parts)
+    assert shown == dict.fromkeys(range(len(rows)), passes)
+
+
 def test_labels_and_frames_stay_together_when_clips_are_packed(tmp_path):
     lines = ["id,path,glosses"]
     for number in range(1, 10):

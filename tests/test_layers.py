@@ -145,8 +145,19 @@ def test_batch_statistics_leave_out_padding_and_survive_nan():
     np.testing.assert_allclose(norm.variance.numpy(), x[mask].var(0), rtol=1e-4)
 
 
+def test_batch_statistics_of_images_are_the_plain_moments_and_survive_nan():
+    norm = layers.MaskedBatchNorm(momentum=0.0)
+    x = rng.normal(3, 2, (2, 3, 2, 4)).astype("float32")
+    mean, variance = x.mean((0, 1, 2)), x.var((0, 1, 2))
+    np.testing.assert_allclose(numpy(norm(x, training=True)), (x - mean) / variance**0.5, atol=1e-4)
+    norm(x * np.nan, training=True)
+    np.testing.assert_allclose([norm.mean.numpy(), norm.variance.numpy()], [mean, variance], 1e-4)
+
+
 @pytest.mark.parametrize("shape", [(12, 8, 3), (8, 8, 4), (10, 10, 3)])
-def test_the_backbones_training_rewrites_keep_its_function(shape):
+@pytest.mark.parametrize("rearranged", [False, True])
+def test_the_backbones_training_rewrites_keep_its_function(shape, rearranged, monkeypatch):
+    monkeypatch.setattr(layers.fcn_backbone, "on_one_tensorflow_cpu", lambda: not rearranged)
     backbone = layers.FCNBackbone((6, 6, 8))
     backbone.build((None, *shape))
     for norm in randomise(backbone).norms:

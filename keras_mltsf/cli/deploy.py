@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 import keras_mltsf
 from keras_mltsf.cli import common
+from keras_mltsf.run_files import model_file
 
 if TYPE_CHECKING:
     from keras_mltsf.exporting.exporter import Summary
@@ -75,7 +76,7 @@ def benchmark(
         from keras_mltsf.exporting.builds import describe
 
         description = describe(network.model)
-        size = (model / "model.keras" if model.is_dir() else model).stat().st_size
+        size = model_file(model).stat().st_size
     result |= {
         "bytes": size,
         "macs_per_frame": description.macs_per_frame,

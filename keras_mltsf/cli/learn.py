@@ -9,6 +9,7 @@ import keras_mltsf
 from keras_mltsf.cli import common, deploy
 from keras_mltsf.cli.common import tell
 from keras_mltsf.files import claim_folder, write_text
+from keras_mltsf.run_files import model_file
 
 DEMO_CLIPS = {"train": 320, "dev": 40, "test": 60}
 DEMO_EPOCHS = 14
@@ -37,7 +38,7 @@ def train(
     best = keras_mltsf.train(manifest, dev, out, settings, init, overwrite)
     print(
         f"Dev WER {best['val_wer']:.2f}% ({settings.decoding}) at epoch {best['epoch']}. "
-        f"Saved {out / 'model.keras'}"
+        f"Saved {model_file(out)}"
     )
 
 

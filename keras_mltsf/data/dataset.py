@@ -62,6 +62,11 @@ class Dataset:
         glosses = {gloss for row in self.rows for gloss in row.glosses}
         return Vocabulary(sorted(glosses), self.preprocessing)
 
+    def frames(self, index: int) -> np.ndarray:
+        """A whole clip, as the model sees it outside training."""
+        stored = self.clips[index][np.arange(self.lengths[index])]
+        return self.preprocessing.centre(np.asarray(stored))
+
     def _loader(self) -> Callable[[Row], Frames]:
         def read(row: Row) -> np.ndarray:
             return read_training_clip(row, self.preprocessing)

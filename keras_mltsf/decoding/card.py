@@ -46,10 +46,13 @@ class ModelCard(msgspec.Struct, frozen=True):
         except msgspec.ValidationError as error:
             raise InputError(f"bad decoder setting: {str(error).replace('$.', '')}") from None
 
+    def language_model(self) -> LanguageModel:
+        return _parsed(self.arpa)
+
     def search(self) -> Search:
         if self.decoding.beam == 1:
             return GreedySearch()
-        lm = _parsed(self.arpa) if self.arpa and self.decoding.language_model else None
+        lm = self.language_model() if self.arpa and self.decoding.language_model else None
         patience = math.ceil(PATIENCE_SECONDS / self.step_seconds)
         return BeamSearch(self.vocabulary, self.decoding, lm, patience)
 

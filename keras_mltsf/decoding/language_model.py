@@ -53,7 +53,7 @@ class LanguageModel:
         return cls(grams | {(START,): (_NEVER, math.log(spare.get((START,), 1)))})
 
     @classmethod
-    def from_arpa(cls, text: str, source: object = "the language model") -> "LanguageModel":
+    def from_arpa(cls, text: str) -> "LanguageModel":
         grams, order, ended = {}, 0, False
         for number, line in enumerate(normalise(text).split("\n"), 1):
             fields = line.split()
@@ -70,9 +70,9 @@ class LanguageModel:
                     gram = tuple(UNKNOWN if w == "<UNK>" else w for w in fields[1 : order + 1])
                     grams[gram] = (max(log_prob * _LN_10, _NEVER), max(back_off * _LN_10, _NEVER))
             except ValueError:
-                raise InputError(f"{source}, line {number}: not an ARPA {order}-gram") from None
+                raise InputError(f"line {number} is not an ARPA {order}-gram") from None
         if not grams or not ended:
-            raise InputError(f"{source}: not a whole ARPA file (no n-grams, or no \\end\\ line)")
+            raise InputError("not a whole ARPA file (no n-grams, or no \\end\\ line)")
         return cls(grams)
 
     def to_arpa(self) -> str:

@@ -25,9 +25,10 @@ from keras_mltsf.files import (
 )
 from keras_mltsf.models import MLTSFNet, load_model
 from keras_mltsf.progress import with_progress
+from keras_mltsf.run_files import RECORD_FILE, model_file
 from keras_mltsf.runtime.build import ENCODER_FILE, STEP_FILE, LiteRTNetwork
 from keras_mltsf.runtime.speed import measure
-from keras_mltsf.training.run_folder import RECORD_FILE, RunFolder
+from keras_mltsf.training.run_folder import RunFolder
 
 SUMMARY_FILE = "export.json"
 SAVED_MODEL = "saved_model"
@@ -130,7 +131,7 @@ def _digest(model: MLTSFNet) -> str:
 
 
 def _own_manifest(model: StrPath, split: str) -> Path:
-    folder = Path(model) if Path(model).is_dir() else Path(model).parent
+    folder = model_file(model).parent
     if not (folder / RECORD_FILE).exists():
         raise InputError(
             f"{model} is not in a run folder; name the {split} manifest with --{split}"

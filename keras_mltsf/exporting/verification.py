@@ -35,9 +35,12 @@ def build_runner(network: Network) -> Run:
 
 def saved_model_runner(folder: Path) -> Run:
     loaded = tf.saved_model.load(str(folder))
-    return lambda frames: loaded.serve(frames[None], np.full(1, len(frames), "int32"))["log_probs"][
-        0
-    ].numpy()
+
+    def run(frames: np.ndarray) -> np.ndarray:
+        outputs = loaded.serve(frames[None], np.full(1, len(frames), "int32"))
+        return outputs["log_probs"][0].numpy()
+
+    return run
 
 
 class Verifier:
@@ -55,8 +58,7 @@ class Verifier:
 
     def check(self, name: str, run: Run) -> tuple[float, float, str]:
         """The WER, the drift, and what is wrong, if anything."""
-        clips = (np.asarray(clip[np.arange(len(clip))]) for clip in self._dev.clips)
-        outputs = [run(self._card.preprocessing.centre(frames)) for frames in clips]
+        outputs = [run(self._dev.frames(index)) for index in range(len(self._dev))]
         pairs = list(zip(outputs, self._expected, strict=True))
         if any(got.shape != wanted.shape or not np.isfinite(got).all() for got, wanted in pairs):
             return np.nan, np.nan, "its output has the wrong shape or is not finite"

@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 from keras_mltsf.layers.common import Shape, Tensor, blank_out, replica_mean, serializable
+from keras_mltsf.layers.cpu_kernels import fused_batch_norm, on_one_tensorflow_cpu
 
 
 @serializable
@@ -40,6 +41,11 @@ class MaskedBatchNorm(keras.layers.Layer):
         self.mean, self.variance = weight("mean", "zeros", False), weight("variance", "ones", False)
 
     def call(self, x: Tensor, mask: Tensor | None = None, training: bool = False) -> Tensor:
+        images = mask is None and len(x.shape) == 4
+        if training and self.trainable and images and on_one_tensorflow_cpu():
+            x, mean, variance = fused_batch_norm(x, self.gamma, self.beta, self.epsilon)
+            self._remember(mean, variance)
+            return x
         return self.affine(x, *self.coefficients(x, mask, training))
 
     def coefficients(
@@ -49,11 +55,14 @@ class MaskedBatchNorm(keras.layers.Layer):
         mean, variance = ops.convert_to_tensor(self.mean), ops.convert_to_tensor(self.variance)
         if training and self.trainable:
             mean, variance = _moments(x, mask)
-            for moving, new in ((self.mean, mean), (self.variance, variance)):
-                change = (1 - self.momentum) * ops.subtract(ops.stop_gradient(new), moving)
-                moving.assign_add(ops.where(ops.isfinite(variance), change, 0.0))
+            self._remember(mean, variance)
         scale = self.gamma * ops.rsqrt(variance + self.epsilon)
         return scale, ops.subtract(self.beta, mean * scale)
+
+    def _remember(self, mean: Tensor, variance: Tensor) -> None:
+        for moving, new in ((self.mean, mean), (self.variance, variance)):
+            change = (1 - self.momentum) * ops.subtract(ops.stop_gradient(new), moving)
+            moving.assign_add(ops.where(ops.isfinite(variance), change, 0.0))
 
     def affine(self, x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
         return ops.cast(ops.cast(x, "float32") * scale + shift, self.compute_dtype)

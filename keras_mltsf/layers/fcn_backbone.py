@@ -8,6 +8,7 @@ from keras import ops
 
 from keras_mltsf.layers.batch_norm import MaskedBatchNorm
 from keras_mltsf.layers.common import Shape, Tensor, one_of, per_frame, positive, serializable
+from keras_mltsf.layers.cpu_kernels import on_one_tensorflow_cpu
 from keras_mltsf.layers.standardise import Standardise
 
 
@@ -80,7 +81,7 @@ class FCNBackbone(keras.layers.Layer):
         for conv, norm, halves in zip(self.convs, self.norms, self._halves, strict=True):
             if not halves or self.downsample == "stride":
                 x = norm(conv(x), training=training)
-            elif training and x.shape[1] % 2 == x.shape[2] % 2 == 0:
+            elif training and x.shape[1] % 2 == x.shape[2] % 2 == 0 and not on_one_tensorflow_cpu():
                 x = _pooled_block(x, conv, norm)
             else:
                 x = ops.max_pool(norm(conv(x), training=training), 2, 2)

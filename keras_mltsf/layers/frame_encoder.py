@@ -7,6 +7,7 @@ import numpy as np
 from keras import ops
 
 from keras_mltsf.layers.batch_norm import MaskedBatchNorm
+from keras_mltsf.layers.colour_mix import mix_colours
 from keras_mltsf.layers.common import Shape, Tensor, per_frame, serializable
 
 MOTION_GAIN = 4
@@ -70,13 +71,11 @@ class FrameEncoder(keras.layers.Layer):
         if training:
             change = ops.mean(frame - previous, -1, keepdims=True)
             return ops.concatenate([frame, ops.clip(128 + MOTION_GAIN * change, 0, 255)], -1)
-        # The same as two matrix products round a ReLU6. That is exact in int8, where elementwise
-        # ops are not (see `Standardise`), and every delegate takes it.
-        mix, to_six = np.eye(6, 4, dtype="float32"), 6 / 255
+        # The same, with a ReLU6 between two matrix products in place of the clipping.
+        mix, to_six = np.eye(6, 4), 6 / 255
         mix[:, 3] = np.repeat([MOTION_GAIN / 3, -MOTION_GAIN / 3], 3)
-        x = ops.matmul(ops.concatenate([frame, previous], -1), mix * to_six)
-        x = ops.relu6(ops.add(x, np.array([0, 0, 0, 128 * to_six], "float32")))
-        return ops.matmul(x, np.eye(4, dtype="float32") / to_six)
+        x = mix_colours([frame, previous], mix * to_six, np.r_[0, 0, 0, 128] * to_six, ops.relu6)
+        return mix_colours([x], np.eye(4) / to_six, np.zeros(4))
 
     def call(self, frames: Tensor, mask: Tensor | None = None, training: bool = False) -> Tensor:
         clips = [frames]

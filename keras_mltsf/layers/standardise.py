@@ -7,15 +7,13 @@ import keras
 import numpy as np
 from keras import ops
 
+from keras_mltsf.layers.colour_mix import mix_colours
 from keras_mltsf.layers.common import Shape, Tensor, serializable
 
 
 @serializable
 class Standardise(keras.layers.Layer):
     """(pixels - mean) / deviation for each channel, in float32.
-
-    Outside training it is one matrix product. TFLite runs elementwise ops in place, so that its
-    calibration gives their input the range of their output too, which wastes most int8 levels.
 
     Example:
         >>> float(Standardise([1, 2], [2, 4])(np.array([[3, 10]]))[0, 1])
@@ -28,8 +26,10 @@ class Standardise(keras.layers.Layer):
 
     def call(self, x: Tensor, training: bool = False) -> Tensor:
         x, scale = ops.cast(x, "float32"), 1 / np.array(self.deviation, "float32")
-        scaled = ops.multiply(x, scale) if training else ops.matmul(x, np.diag(scale))
-        return ops.add(scaled, -np.array(self.mean, "float32") * scale)  # fuses into the product
+        shift = -np.array(self.mean, "float32") * scale
+        if training:
+            return ops.add(ops.multiply(x, scale), shift)
+        return mix_colours([x], np.diag(scale), shift)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return input_shape

@@ -16,8 +16,8 @@ from keras_mltsf.layers.common import Tensor, serializable
 class Pointwise(keras.layers.Conv2D):
     """A 1x1 convolution of stride 1 without bias."""
 
-    def call(self, x: Tensor) -> Tensor:
-        if keras.backend.backend() != "jax":
+    def call(self, x: Tensor, training: bool = False) -> Tensor:
+        if not training and keras.backend.backend() != "jax":
             return super().call(x)
         return ops.matmul(x, self.kernel[0, 0])
 

@@ -1,14 +1,11 @@
 """Opening stored models, and starting a new model from one."""
 
-from pathlib import Path
-
 import keras
 
 from keras_mltsf.errors import InputError
 from keras_mltsf.files import StrPath
 from keras_mltsf.models.network import MLTSFNet
-
-MODEL_FILE = "model.keras"
+from keras_mltsf.run_files import model_file
 
 
 def load_model(path: StrPath, compile: bool = False) -> MLTSFNet:
@@ -17,7 +14,7 @@ def load_model(path: StrPath, compile: bool = False) -> MLTSFNet:
     Args:
         compile: also restore the optimiser, if one was saved.
     """
-    path = Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
+    path = model_file(path)
     if not path.is_file():
         raise InputError(f"{path}: no such model")
     if path.suffix != ".keras":

@@ -23,6 +23,7 @@ from keras_mltsf.decoding.scoring import ClipScore
 from keras_mltsf.errors import InputError
 from keras_mltsf.files import StrPath, write_text
 from keras_mltsf.reporting import plots
+from keras_mltsf.run_files import HISTORY_FILE, model_file
 from keras_mltsf.runtime.captions import printable
 from keras_mltsf.runtime.recognizer import NetworkRecognizer
 
@@ -88,7 +89,7 @@ def _groups(groups: dict[str, list[ClipScore]]) -> dict[str, dict[str, Any]]:
 
 
 def _curves(model: Path) -> str | None:
-    history = (model if model.is_dir() else model.parent) / "history.csv"
+    history = model_file(model).parent / HISTORY_FILE
     with contextlib.suppress(InputError, ValueError):  # a build, or a model outside its run
         table = read_table(history, ("epoch", "loss", "val_loss", "val_wer"))
         return _png(

@@ -51,6 +51,7 @@ def restyle(
     left, top = rng.integers(0, margin + 1, 2)
     flip = augment.flip and rng.random() < 0.5
     warp = _warp(size, (left, top), flip, augment.zoom, rng) if augment.zoom else None
+    tint = _tint(augment.colour, rng) if augment.colour else None
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     for frame, target in zip(frames, out, strict=True):
         if warp is not None:
@@ -59,12 +60,15 @@ def restyle(
             cv2.flip(frame[top : top + size, left : left + size], 1, target)
         else:
             target[:] = frame[top : top + size, left : left + size]
-    if augment.colour:
-        contrast, brightness = rng.uniform(-1, 1, 2) * augment.colour
-        tint = rng.uniform(-1, 1, 3) * augment.colour / 4
-        affine = np.c_[np.diag(1 + contrast + tint), np.full(3, 128 * (brightness - contrast))]
-        tall = out.reshape(-1, size, 3)
-        cv2.transform(tall, affine, tall)
+        if tint is not None:
+            cv2.transform(target, tint, target)
+
+
+def _tint(colour: float, rng: np.random.Generator) -> np.ndarray:
+    """The affine map of a pixel's colour."""
+    contrast, brightness = rng.uniform(-1, 1, 2) * colour
+    cast = rng.uniform(-1, 1, 3) * colour / 4
+    return np.c_[np.diag(1 + contrast + cast), np.full(3, 128 * (brightness - contrast))]
 
 
 def _warp(

@@ -174,6 +174,5 @@ class Batches(keras.utils.PyDataset):
         dataset, inputs = self.dataset, self._empty_inputs(rows, length)
         for place, clip in enumerate(clips):
             count = inputs["lengths"][place] = dataset.lengths[clip]
-            frames = np.asarray(dataset.clips[clip][np.arange(count)])
-            inputs["frames"][place, :count] = dataset.preprocessing.centre(frames)
+            inputs["frames"][place, :count] = dataset.frames(clip)
         return inputs, [dataset.rows[clip] for clip in clips]

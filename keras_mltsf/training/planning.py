@@ -10,6 +10,8 @@ Packing wastes no work on padding and teaches the model to run on from sentence 
 import bisect
 import itertools
 import math
+import statistics
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -88,8 +90,7 @@ class Planner:
         self.label_length = max(
             MAX_JOINED_SIGNS if signs else 1, *(len(rows[index].glosses) for index in usable)
         )
-        wanted = training.min_epoch_steps * training.batch_size * self.buckets[0]
-        self._repeats = max(1, round(wanted / sum(self._length(index, 0.0) for index in usable)))
+        self._repeats = self._passes(usable)
 
     def plan(self, number: int) -> list[Batch]:
         rng = np.random.default_rng([self._settings.training.seed, number])
@@ -101,6 +102,16 @@ class Planner:
         rows += itertools.islice(itertools.cycle(rows[::-1]), -len(rows) % size)
         groups = [rows[start : start + size] for start in range(0, len(rows), size)]
         return [(self._bucket(groups[i][0]), groups[i]) for i in rng.permutation(len(groups))]
+
+    def _passes(self, usable: Sequence[int]) -> int:
+        """How often an epoch shows each clip: more than once only for a small corpus."""
+        training = self._settings.training
+        wanted = training.min_epoch_steps * training.batch_size * self.buckets[0]
+        passes = wanted / sum(self._length(index, 0.0) for index in usable)
+        examples = Counter(gloss for index in usable for gloss in self._rows[index].glosses)
+        if training.enough_examples and examples:
+            passes = min(passes, training.enough_examples / statistics.median(examples.values()))
+        return max(1, round(passes))
 
     def _length(self, index: int, draw: float) -> int:
         """Never so short that the label no longer fits, with room for a blank after a sign."""

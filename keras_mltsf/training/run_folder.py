@@ -28,14 +28,15 @@ from keras_mltsf.files import (
     write_record,
 )
 from keras_mltsf.models import MLTSFNet
-from keras_mltsf.models.loading import MODEL_FILE
+from keras_mltsf.run_files import (
+    CHECKPOINT_FILE,
+    HISTORY_FILE,
+    LOG_FOLDER,
+    MODEL_FILE,
+    RECORD_FILE,
+    SKIPPED_FILE,
+)
 from keras_mltsf.settings import Settings, flatten
-
-RECORD_FILE = "run.json"
-HISTORY_FILE = "history.csv"
-SKIPPED_FILE = "skipped.csv"
-CHECKPOINT_FILE = "checkpoint.safetensors"
-LOG_FOLDER = "tensorboard"
 
 
 class RunRecord(msgspec.Struct, frozen=True):

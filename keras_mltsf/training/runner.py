@@ -19,19 +19,12 @@ from keras_mltsf.files import FORMAT_VERSION, StrPath
 from keras_mltsf.models import MLTSFNet, load_model
 from keras_mltsf.models.evaluation import outputs_of
 from keras_mltsf.models.loading import transfer_weights
+from keras_mltsf.run_files import LOG_FOLDER, SKIPPED_FILE
 from keras_mltsf.settings import Settings, changed
 from keras_mltsf.training import distribution
 from keras_mltsf.training.batches import Batches
 from keras_mltsf.training.optimiser import make_optimiser
-from keras_mltsf.training.run_folder import (
-    LOG_FOLDER,
-    SKIPPED_FILE,
-    Progress,
-    RunFolder,
-    RunRecord,
-    digest,
-    versions,
-)
+from keras_mltsf.training.run_folder import Progress, RunFolder, RunRecord, digest, versions
 
 
 def train(
