@@ -8,10 +8,10 @@ Run it again after an interruption: finished rows are kept and unfinished ones r
 import argparse
 import json
 import re
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+from runs import hold_plan, mltsf, train
 
 from keras_mltsf.files import write_text
 
@@ -48,24 +48,15 @@ ROWS = [
 ]
 
 
-def mltsf(*args):
-    command = [sys.executable, "-m", "keras_mltsf", *map(str, args)]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-
-
 def measure(args, name, settings, seed):
     """The row's dev and test WER, from its result file if it has one."""
     run = args.out / f"{re.sub(r'[^a-z0-9]+', '-', name.lower()).strip('-')}-seed{seed}"
     result = run.with_suffix(".json")
     if not result.exists():
-        record = run / "run.json"
-        if not (record.exists() and json.loads(record.read_text())["finished"]):
-            changes = [f"--set={change}" for change in (*args.set, *settings.split())]
-            options = ["--preset", args.preset, "--epochs", args.epochs, "--seed", seed, *changes]
-            mltsf("train", args.train, "--dev", args.dev, "--out", run, *options)
-        history = (run / "history.csv").read_text().split()[1:]
+        changes = [f"--set={change}" for change in (*args.set, *settings.split())]
+        options = ["--preset", args.preset, "--epochs", args.epochs, "--seed", seed, *changes]
+        dev = min(epoch["val_wer"] for epoch in train(run, args.train, args.dev, *options))
         test = json.loads(mltsf("evaluate", run, args.test, "--json"))
-        dev = min(float(line.split(",")[3]) for line in history)
         write_text(
             result, json.dumps({"dev": dev, "test": test["wer"], "interval": test["wer_interval"]})
         )
@@ -85,13 +76,8 @@ def main():
     parser.add_argument("--jobs", type=int, default=1, help="runs at a time")
     args = parser.parse_args()
 
-    plan = args.out / "plan.json"
-    schedule = {
-        key: getattr(args, key) for key in ("train", "dev", "test", "preset", "epochs", "set")
-    }
-    if plan.exists() and json.loads(plan.read_text()) != schedule:
-        sys.exit(f"{args.out} holds rows of another schedule: {plan.read_text()}")
-    write_text(plan, json.dumps(schedule))
+    schedule = ("train", "dev", "test", "preset", "epochs", "set")
+    hold_plan(args.out, {key: getattr(args, key) for key in schedule})
     rows = [row for row in ROWS if re.search(args.only, row[1])]
     with ThreadPoolExecutor(args.jobs) as pool:
         pending = [

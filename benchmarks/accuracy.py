@@ -1,0 +1,83 @@
+"""Trains a preset with some seeds, and prints each one's test WER with its 95% interval.
+
+Test sentences that also occur in the training labels are scored apart from the others too. Run it
+again after an interruption: finished runs are kept and unfinished ones resume.
+
+    python benchmarks/accuracy.py TRAIN.csv DEV.csv TEST.csv --out runs/tiny --preset tiny --seeds 3
+"""
+
+import argparse
+import random
+import statistics
+from pathlib import Path
+
+from runs import hold_plan, mltsf, train
+
+from keras_mltsf import Recognizer
+from keras_mltsf.data.manifest import read_manifest, write_manifest
+from keras_mltsf.decoding.scoring import summarise, wer
+from keras_mltsf.runtime.evaluation import hypotheses, score_rows
+
+
+def few_examples(rows, count, seed):
+    """So many random clips of each label."""
+    by_label = {}
+    for row in random.Random(seed).sample(rows, len(rows)):
+        by_label.setdefault(row.glosses, []).append(row)
+    return [row for own in by_label.values() for row in own[:count]]
+
+
+def scores_of(model, rows):
+    recognizer = Recognizer(model)
+    return score_rows(rows, hypotheses(recognizer, rows), recognizer.card.decoding.protocol)
+
+
+def cell(scores):
+    if not scores:
+        return ""
+    form = "{wer:.1f} ({wer_interval[0]:.1f}–{wer_interval[1]:.1f}), {clips} clips"
+    return form.format(**summarise(scores))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
+    for split in ("train", "dev", "test"):
+        parser.add_argument(split)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--preset", default="edge")
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--examples", type=int, help="train on so many clips of each label")
+    parser.add_argument("--int8", action="store_true", help="also score the int8 build")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    args = parser.parse_args()
+    plan = ("train", "dev", "preset", "examples", "set")
+    hold_plan(args.out, {key: getattr(args, key) for key in plan})
+
+    rows, dev, test = map(read_manifest, (args.train, args.dev, args.test))
+    labels, results = {row.glosses for row in rows}, {}
+    print("| Seed | Model | Minutes | Dev | Test | Seen | Unseen |\n" + "|---" * 7 + "|")
+    for seed in range(args.seeds):
+        run, manifest = args.out / f"seed{seed}", args.train
+        if args.examples:
+            manifest = args.out / f"seed{seed}.csv"
+            write_manifest(manifest, few_examples(rows, args.examples, seed))
+        options = ["--preset", args.preset, "--seed", seed, *(f"--set={s}" for s in args.set)]
+        minutes = sum(epoch["seconds"] for epoch in train(run, manifest, args.dev, *options)) / 60
+        models = {"keras": run}
+        if args.int8:
+            builds = args.out / f"seed{seed}-builds"
+            mltsf("export", run, "--out", builds, "--quantize", "int8")
+            models["int8"] = builds / "int8"
+        for name, model in models.items():
+            scores, seen, unseen = scores_of(model, test), [], []
+            for row, score in zip(test, scores, strict=True):
+                (seen if row.glosses in labels else unseen).append(score)
+            results.setdefault(name, []).append(wer(scores))
+            cells = [seed, name, f"{minutes:.0f}", f"{wer(scores_of(model, dev)):.1f}"]
+            print("", *cells, *map(cell, (scores, seen, unseen)), "", sep=" | ", flush=True)
+    for name, values in results.items():
+        print(f"| Mean | {name} | | | {statistics.mean(values):.1f} | | |")
+
+
+if __name__ == "__main__":
+    main()
