@@ -42,7 +42,7 @@ ROWS = [
         46.6,
         False,
     ),
-    (3, "k = 8, 12, 16, with GFE", f"{ALL} enhancement_weight=0.05", 23.0, False),
+    (3, "k = 8, 12, 16, with GFE", f"{ALL} enhancement_weight=0.05", 23.0, True),
     ("", "k = 8, 12, 16, no residual", f"{ALL} residual=false", None, False),
     ("", "the preset's own fusion", "", None, True),
 ]

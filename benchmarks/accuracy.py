@@ -9,6 +9,7 @@ again after an interruption: finished runs are kept and unfinished ones resume.
 import argparse
 import random
 import statistics
+from collections import Counter
 from pathlib import Path
 
 from runs import hold_plan, mltsf, train
@@ -20,9 +21,16 @@ from keras_mltsf.runtime.evaluation import hypotheses, score_rows
 
 
 def few_examples(rows, count, seed):
-    """So many random clips of each label."""
+    """So many clips of each label, as in a dictionary: a few random signers show every sign."""
+    rng = random.Random(seed)
+    signers = sorted({row.signer for row in rows})
+    rank = dict(zip(signers, rng.sample(range(len(signers)), len(signers)), strict=True))
+    takes, order = Counter(), {}
+    for row in rng.sample(rows, len(rows)):
+        takes[row.signer, row.glosses] += 1
+        order[row.id] = takes[row.signer, row.glosses], rank[row.signer]
     by_label = {}
-    for row in random.Random(seed).sample(rows, len(rows)):
+    for row in sorted(rows, key=lambda row: order[row.id]):
         by_label.setdefault(row.glosses, []).append(row)
     return [row for own in by_label.values() for row in own[:count]]
 
@@ -73,8 +81,8 @@ def main():
             for row, score in zip(test, scores, strict=True):
                 (seen if row.glosses in labels else unseen).append(score)
             results.setdefault(name, []).append(wer(scores))
-            cells = [seed, name, f"{minutes:.0f}", f"{wer(scores_of(model, dev)):.1f}"]
-            print("", *cells, *map(cell, (scores, seen, unseen)), "", sep=" | ", flush=True)
+            cells = [str(seed), name, f"{minutes:.0f}", f"{wer(scores_of(model, dev)):.1f}"]
+            print(f"| {' | '.join([*cells, *map(cell, (scores, seen, unseen))])} |", flush=True)
     for name, values in results.items():
         print(f"| Mean | {name} | | | {statistics.mean(values):.1f} | | |")
 

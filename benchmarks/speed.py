@@ -67,11 +67,15 @@ def cpu_rows(baseline, scratch):
             [baseline, "train", "--batch", 2, "--repeats", 3, *size],
         )
         yield f"fit paper, 2 x {frames}", [HERE / "training_speed.py", "--steps", 1, *size]
+    yield (
+        "fit edge, 2 x 64",
+        [HERE / "training_speed.py", "--preset=edge", "--steps=1", "--frames=64"],
+    )
     for frames in (200, 2000):
         yield f"baseline fusion, {frames}", [baseline, "fusion", "--frames", frames, "--repeats", 9]
     for frames in (200, 2000, 20000):
         yield f"MLTSF layer (fusion), {frames}", case("fusion", frames)
-    for preset in ("paper", "base"):
+    for preset in ("paper", "edge", "base"):
         yield f"loading {preset}", case("loading", preset)
     for steps in (40, 4000):
         yield f"decoding, {steps} steps", case("decoding", steps)

@@ -210,3 +210,10 @@ def test_compare_keeps_speakers_in_one_fold(speech, monkeypatch):
     ]
     assert (result["error_rate"], result["clips"], result["paper_parameters"]) == (0, 20, 2366)
     assert result["macs"] >= 300 * 26 * 13 * 13
+
+
+@pytest.mark.parametrize(("name", "text"), [("a.phn", ""), ("a.lab", "#\n")])
+def test_a_label_file_without_phones_is_not_taken_for_silence(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match="holds no phones"):
+        read_phones(tmp_path / name, 16000)

@@ -15,8 +15,14 @@ HTK_TICKS = 10_000_000
 
 def read_phones(path: Path, sample_rate: int, tier: str = "phones") -> list[Interval]:
     """Festival's `.lab` gives end times, HTK's gives ticks or seconds, and `.phn` gives samples."""
-    if path.suffix.lower() == ".textgrid":
-        return _read_textgrid(path, tier)
+    is_grid = path.suffix.lower() == ".textgrid"
+    phones = _read_textgrid(path, tier) if is_grid else _read_lines(path, sample_rate)
+    if not phones:
+        raise InputError(f"{path}: holds no phones")
+    return phones
+
+
+def _read_lines(path: Path, sample_rate: int) -> list[Interval]:
     lines = [line.split() for line in read_text(path).split("\n")]
     festival = ["#"] in lines
     first = lines.index(["#"]) + 1 if festival else 0
