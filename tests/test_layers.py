@@ -154,6 +154,14 @@ def test_batch_statistics_of_images_are_the_plain_moments_and_survive_nan():
     np.testing.assert_allclose([norm.mean.numpy(), norm.variance.numpy()], [mean, variance], 1e-4)
 
 
+@pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="its fused kernel")
+@pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
+def test_images_are_normalised_in_half_precision(policy):
+    x = rng.normal(3, 2, (2, 3, 2, 4))
+    y = ops.cast(layers.MaskedBatchNorm(dtype=policy)(x, training=True), "float32")
+    np.testing.assert_allclose(numpy(y).std((0, 1, 2)), 1, atol=0.02)
+
+
 @pytest.mark.parametrize("shape", [(12, 8, 3), (8, 8, 4), (10, 10, 3)])
 @pytest.mark.parametrize("rearranged", [False, True])
 def test_the_backbones_training_rewrites_keep_its_function(shape, rearranged, monkeypatch):
