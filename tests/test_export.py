@@ -168,7 +168,9 @@ def test_benchmark_counts_the_same_work_for_a_model_and_its_build(exported, mode
     backbone = sum(
         side**2 * np.prod(conv.kernel.shape) for side, conv in zip(sides, convs, strict=True)
     )
-    assert backbone < run_["macs_per_frame"] == build["macs_per_frame"] < 1.2 * backbone
+    input_stage = 36**2 // 4 * (24 * 16 + 2 * 16 * 16)  # motion and scaling, four pixels a row
+    encoder = input_stage + backbone
+    assert encoder < run_["macs_per_frame"] == build["macs_per_frame"] < 1.1 * encoder
     assert build["fps"] > 0 and build["latency_ms_p99"] >= build["latency_ms_p50"] > 0
 
 
