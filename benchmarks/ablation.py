@@ -5,13 +5,11 @@ Run it again after an interruption: finished rows are kept and unfinished ones r
     python benchmarks/ablation.py TRAIN.csv DEV.csv TEST.csv --out runs/ablation --epochs 5
 """
 
-import argparse
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-from runs import hold_plan, mltsf, train
+from runs import hold_plan, mltsf, run_parser, train
 
 from keras_mltsf.files import write_text
 
@@ -53,9 +51,8 @@ def measure(args, name, settings, seed):
     run = args.out / f"{re.sub(r'[^a-z0-9]+', '-', name.lower()).strip('-')}-seed{seed}"
     result = run.with_suffix(".json")
     if not result.exists():
-        changes = [f"--set={change}" for change in (*args.set, *settings.split())]
-        options = ["--preset", args.preset, "--epochs", args.epochs, "--seed", seed, *changes]
-        dev = min(epoch["val_wer"] for epoch in train(run, args.train, args.dev, *options))
+        options = ["--epochs", args.epochs, *(f"--set={change}" for change in settings.split())]
+        dev = min(epoch["val_wer"] for epoch in train(args, run, args.train, seed, *options))
         test = json.loads(mltsf("evaluate", run, args.test, "--json"))
         write_text(
             result, json.dumps({"dev": dev, "test": test["wer"], "interval": test["wer_interval"]})
@@ -64,20 +61,14 @@ def measure(args, name, settings, seed):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
-    for split in ("train", "dev", "test"):
-        parser.add_argument(split)
-    parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--preset", default="tiny")
+    parser = run_parser(__doc__, preset="tiny")
     parser.add_argument("--epochs", type=int, default=5)
     parser.add_argument("--seeds", type=int, default=2, help="for the main rows")
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--only", default="", help="a regular expression for the rows' names")
     parser.add_argument("--jobs", type=int, default=1, help="runs at a time")
     args = parser.parse_args()
 
-    schedule = ("train", "dev", "test", "preset", "epochs", "set")
-    hold_plan(args.out, {key: getattr(args, key) for key in schedule})
+    hold_plan(args, "test", "epochs")
     rows = [row for row in ROWS if re.search(args.only, row[1])]
     with ThreadPoolExecutor(args.jobs) as pool:
         pending = [

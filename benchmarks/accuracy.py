@@ -6,13 +6,11 @@ again after an interruption: finished runs are kept and unfinished ones resume.
     python benchmarks/accuracy.py TRAIN.csv DEV.csv TEST.csv --out runs/tiny --preset tiny --seeds 3
 """
 
-import argparse
 import random
 import statistics
 from collections import Counter
-from pathlib import Path
 
-from runs import hold_plan, mltsf, train
+from runs import hold_plan, mltsf, run_parser, train
 
 from keras_mltsf import Recognizer
 from keras_mltsf.data.manifest import read_manifest, write_manifest
@@ -35,8 +33,7 @@ def few_examples(rows, count, seed):
     return [row for own in by_label.values() for row in own[:count]]
 
 
-def scores_of(model, rows):
-    recognizer = Recognizer(model)
+def scores_of(recognizer, rows):
     return score_rows(rows, hypotheses(recognizer, rows), recognizer.card.decoding.protocol)
 
 
@@ -48,18 +45,12 @@ def cell(scores):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
-    for split in ("train", "dev", "test"):
-        parser.add_argument(split)
-    parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--preset", default="edge")
+    parser = run_parser(__doc__, preset="edge")
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--examples", type=int, help="train on so many clips of each label")
     parser.add_argument("--int8", action="store_true", help="also score the int8 build")
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     args = parser.parse_args()
-    plan = ("train", "dev", "preset", "examples", "set")
-    hold_plan(args.out, {key: getattr(args, key) for key in plan})
+    hold_plan(args, "examples")
 
     rows, dev, test = map(read_manifest, (args.train, args.dev, args.test))
     labels, results = {row.glosses for row in rows}, {}
@@ -69,19 +60,19 @@ def main():
         if args.examples:
             manifest = args.out / f"seed{seed}.csv"
             write_manifest(manifest, few_examples(rows, args.examples, seed))
-        options = ["--preset", args.preset, "--seed", seed, *(f"--set={s}" for s in args.set)]
-        minutes = sum(epoch["seconds"] for epoch in train(run, manifest, args.dev, *options)) / 60
+        minutes = sum(epoch["seconds"] for epoch in train(args, run, manifest, seed)) / 60
         models = {"keras": run}
         if args.int8:
             builds = args.out / f"seed{seed}-builds"
             mltsf("export", run, "--out", builds, "--quantize", "int8")
             models["int8"] = builds / "int8"
         for name, model in models.items():
-            scores, seen, unseen = scores_of(model, test), [], []
+            recognizer = Recognizer(model)
+            scores, seen, unseen = scores_of(recognizer, test), [], []
             for row, score in zip(test, scores, strict=True):
                 (seen if row.glosses in labels else unseen).append(score)
             results.setdefault(name, []).append(wer(scores))
-            cells = [str(seed), name, f"{minutes:.0f}", f"{wer(scores_of(model, dev)):.1f}"]
+            cells = [str(seed), name, f"{minutes:.0f}", f"{wer(scores_of(recognizer, dev)):.1f}"]
             print(f"| {' | '.join([*cells, *map(cell, (scores, seen, unseen))])} |", flush=True)
     for name, values in results.items():
         print(f"| Mean | {name} | | | {statistics.mean(values):.1f} | | |")

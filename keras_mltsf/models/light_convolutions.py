@@ -1,7 +1,8 @@
 """MobileNet's two convolutions, as plain arithmetic on JAX.
 
 XLA hands every convolution to cuDNN and tries out its algorithms for each shape, which for a
-MobileNet takes minutes. A product and a sum of shifted slices compute the same function.
+MobileNet takes minutes. A product and a sum of shifted slices compute the same function. The
+product also trains faster on a CPU, so every backend trains with it.
 """
 
 import itertools
