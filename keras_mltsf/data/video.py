@@ -21,6 +21,8 @@ _MATRICES = {
     9: Colorspace.BT2020,
     10: Colorspace.BT2020,
 }
+# PyAV 18 refuses tags that are not UTF-8 unless told; 19 takes them and lacks the argument.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__[:3] == "18." else {}
 MISSING_SECONDS = 0.5
 """A video that ends earlier than it says by more than this has been cut off."""
 
@@ -28,7 +30,7 @@ MISSING_SECONDS = 0.5
 def open_media(path: Any) -> Any:
     """Opens a local file. Playlists inside it cannot send FFmpeg to the network."""
     options = {"protocol_whitelist": "file"}
-    return av.open(f"file:{path}", options=options, metadata_errors="ignore")
+    return av.open(f"file:{path}", options=options, **_ANY_TAGS)
 
 
 def read_video(clip: Clip) -> Iterator[SourceFrame]:
