@@ -108,13 +108,13 @@ def loading(scratch, preset):
 
 
 def decoding(scratch, steps):
-    from keras_mltsf.data import Preprocessing
+    from keras_mltsf.data.frontends import Pixels
     from keras_mltsf.decoding.card import ModelCard
     from keras_mltsf.decoding.language_model import LanguageModel
 
     rng, steps = np.random.default_rng(0), int(steps)
     lm = LanguageModel.estimate(rng.choice(VOCABULARY, (2000, 10)).tolist())
-    card = ModelCard(tuple(VOCABULARY), Preprocessing(), 4, arpa=lm.to_arpa())
+    card = ModelCard(tuple(VOCABULARY), Pixels(), 4, arpa=lm.to_arpa())
     logits = rng.normal(0, 2, (steps, 1296))
     logits[np.arange(steps), rng.integers(1, 1296, steps) * (np.arange(steps) % 3 == 1)] += 14
     log_probs = (logits - np.logaddexp.reduce(logits, 1, keepdims=True)).astype("float32")

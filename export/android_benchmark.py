@@ -11,6 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+SIGNATURE = "serving_default"
 REMOTE = "/data/local/tmp/keras_mltsf"
 GRAPHS = {"frame_encoder": "frame_encoder.tflite", "sequence_step": "sequence_step.tflite"}
 
@@ -63,9 +64,7 @@ def main():
         adb(args, "shell", f"chmod +x {REMOTE}/benchmark_model")
         print(f"{'':8}{'encoder ms':>12}{'step ms':>10}{'ms a frame':>12}{'real-time factor':>18}")
         for name, flag in setups.items():
-            encoder, step = (
-                milliseconds(args, f, build[g]["signature"], flag) for g, f in GRAPHS.items()
-            )
+            encoder, step = (milliseconds(args, file, SIGNATURE, flag) for file in GRAPHS.values())
             if encoder is None or step is None:
                 cells = [f"{time:.2f}" if time else "failed" for time in (encoder, step)]
                 print(f"{name:8}{cells[0]:>12}{cells[1]:>10}")

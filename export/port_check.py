@@ -1,4 +1,4 @@
-"""A whole client for a video build, written from docs/on-device.md alone, as a model for a port.
+"""A whole client for a pixel build, written from docs/on-device.md alone, as a model for a port.
 
 It imports nothing of keras_mltsf, and checks itself against the build's vectors:
 
@@ -18,10 +18,10 @@ from ai_edge_litert.interpreter import Interpreter
 class Client:
     def __init__(self, folder):
         self.build = json.loads((folder / "build.json").read_text(encoding="utf-8"))
-        self.card = self.build["card"]
+        self.card, self.graphs = self.build["card"], self.build["graphs"]
         self.encoder, self.step = (
             Interpreter(str(folder / graph["file"])).get_signature_runner(graph["signature"])
-            for graph in (self.build["frame_encoder"], self.build["sequence_step"])
+            for graph in (self.graphs["frame_encoder"], self.graphs["sequence_step"])
         )
 
     def prepare(self, rgb):
@@ -41,13 +41,13 @@ class Client:
         previous = None
         for frame in frames:
             inputs = {"frame": frame[None].astype(np.float32)}
-            if "previous" in self.build["frame_encoder"]["inputs"]:
+            if "previous" in self.graphs["frame_encoder"]["inputs"]:
                 inputs["previous"] = inputs["frame"] if previous is None else previous
             previous = inputs["frame"]
             yield self.encoder(**inputs)["features"][0]
 
     def log_probs(self, features):
-        specs, flush = self.build["sequence_step"]["inputs"], self.build["flush_steps"]
+        specs, flush = self.graphs["sequence_step"]["inputs"], self.build["flush_steps"]
         state = {
             name: np.full(specs[name]["shape"], value, np.float32)
             for name, value in self.build["initial_state"].items()

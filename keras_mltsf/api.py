@@ -9,7 +9,8 @@ import msgspec
 from keras_mltsf.errors import InputError
 from keras_mltsf.files import StrPath, read_text
 from keras_mltsf.run_files import model_file
-from keras_mltsf.runtime.build import DESCRIPTION_FILE, LiteRTNetwork
+from keras_mltsf.runtime.build import LiteRTNetwork
+from keras_mltsf.runtime.description import DESCRIPTION_FILE
 from keras_mltsf.runtime.recognizer import NetworkRecognizer
 from keras_mltsf.runtime.stream import Network
 

@@ -5,21 +5,25 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
 from keras_mltsf.errors import InputError
 
 StrPath = str | os.PathLike[str]
-T = TypeVar("T")
 
 MAX_TEXT_BYTES = 256 * 2**20
-FORMAT_VERSION = 1
-"""Of models, runs and builds. Raise it together with a migration."""
 
 PARTIAL = ".partial-"
 """Starts the name of whatever is still being written."""
+
+
+def cache_folder() -> Path:
+    """Only its owner can look inside, as it holds frames and landmarks of people."""
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    folder = Path(os.environ.get("MLTSF_CACHE") or home / "keras_mltsf")
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    return folder
 
 
 def read_text(path: StrPath) -> str:
@@ -34,28 +38,6 @@ def read_text(path: StrPath) -> str:
         ) from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-
-
-def check_version(version: int, source: object) -> None:
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{source} has format version {version}, but this keras_mltsf reads up to "
-            f"{FORMAT_VERSION}; upgrade keras_mltsf"
-        )
-
-
-class _Versioned(msgspec.Struct):
-    format_version: int
-
-
-def read_record(path: Path, kind: type[T]) -> T:
-    """One of our own JSON files, checked against its format version and schema."""
-    text = read_text(path)
-    try:
-        check_version(msgspec.json.decode(text, type=_Versioned).format_version, path)
-        return msgspec.json.decode(text, type=kind)
-    except msgspec.DecodeError as error:
-        raise InputError(f"{path} is damaged or was not written by keras_mltsf: {error}") from None
 
 
 def write_record(path: Path, record: object) -> None:

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_mltsf import InputError
-from keras_mltsf.data import Preprocessing
+from keras_mltsf.data.frontends import Pixels
 from keras_mltsf.decoding.alignment import best_path, log_likelihood
 from keras_mltsf.decoding.card import ModelCard
 from keras_mltsf.decoding.emissions import Gloss
@@ -17,7 +17,7 @@ from keras_mltsf.decoding.language_model import END, START, LanguageModel
 from keras_mltsf.decoding.tuning import tune
 
 LM = LanguageModel.estimate(["AB", "ABA", "B", "AAB"])
-CARD = ModelCard(("A", "B"), Preprocessing(fps=40), stride=4, arpa=LM.to_arpa())
+CARD = ModelCard(("A", "B"), Pixels(fps=40), stride=4, arpa=LM.to_arpa())
 seeds = st.integers(0, 10**6)
 
 

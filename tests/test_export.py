@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 
 import keras_mltsf
 from keras_mltsf import InputError, MLTSFNet, Recognizer, load_model
-from keras_mltsf.data import Clip, Preprocessing, read_manifest
-from keras_mltsf.data.reading import read_frames, resampled_frames
+from keras_mltsf.data import Clip, read_manifest
+from keras_mltsf.data.frontends import Pixels, Tracks
+from keras_mltsf.data.reading import resampled_frames
 from keras_mltsf.exporting import builds, tflite
 from keras_mltsf.exporting.delegates import delegation
 from keras_mltsf.exporting.verification import build_runner
@@ -83,7 +84,7 @@ def test_litert_benchmark_runs_every_file_and_delegates_the_encoder(exported, bu
 def test_int8_keeps_faint_motion(exported):
     exact, small = (LiteRTNetwork(exported[0] / build) for build in ("float32", "int8"))
     still = exact.card.preprocessing.centre(
-        np.stack(list(read_frames(Clip(STORED / "clip.mp4"), exact.card.preprocessing)))
+        np.stack(list(exact.card.preprocessing.read(Clip(STORED / "clip.mp4"))))
     )
     before = (still.astype(int) - 4).clip(0).astype("uint8")  # 16 levels in the motion channel
     wanted, got = (net.encode(still, before) - net.encode(still, still) for net in (exact, small))
@@ -129,9 +130,7 @@ def test_every_preset_streams_as_a_delegated_int8_build(preset, tmp_path):
         {"gloss_widths": [8, 8, 8], "features": 8, "weights": ""},
     )
     preprocessing = (
-        Preprocessing(mean=(100,) * 5, scale=(50,) * 5)
-        if preset == "tracks"
-        else Preprocessing(25, 32, 32)
+        Tracks(mean=(100,) * 5, scale=(50,) * 5) if preset == "tracks" else Pixels(25, 32, 32)
     )
     if preset == "own backbone":
         layers = [
@@ -147,7 +146,7 @@ def test_every_preset_streams_as_a_delegated_int8_build(preset, tmp_path):
     pairs = [
         dict(zip(names, frames[[n, n - 1], None].astype("float32"), strict=False)) for n in range(6)
     ]
-    samples = None if preprocessing.takes_tracks else lambda: pairs
+    samples = (lambda: pairs) if preprocessing.int8_activations else None
     exact, small = builds.write_builds(model, tmp_path, ["float32", "int8"], samples)
     expected = model(frames[None])["log_probs"][0].numpy()
     np.testing.assert_allclose(build_runner(LiteRTNetwork(exact))(frames), expected, atol=1e-3)

@@ -43,10 +43,10 @@ def test_fit_lowers_the_loss_and_logs_val_wer(corpus, tmp_path, preset, options,
 
 
 def test_plain_arrays_train_and_a_non_finite_step_changes_no_weight():
-    from keras_mltsf.data import Preprocessing
+    from keras_mltsf.data.frontends import Tracks
 
     settings = load_settings("tracks", **SMALL, weight_decay=0)
-    model = MLTSFNet.from_preset(settings, "AB", Preprocessing(mean=(0, 0), scale=(1, 1)))
+    model = MLTSFNet.from_preset(settings, "AB", Tracks(mean=(0, 0), scale=(1, 1)))
     model.compile(make_optimiser(settings.training, 1, model))
     x, y = (
         np.random.default_rng(0).normal(size=(2, 12, 2)).astype("float32"),

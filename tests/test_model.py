@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from keras import ops
 
 from keras_mltsf import InputError, MLTSFNet, Recognizer, load_model
-from keras_mltsf.data import Preprocessing
+from keras_mltsf.data.frontends import Pixels
 from keras_mltsf.decoding.alignment import best_path, log_likelihood
 from keras_mltsf.losses import Clips, best_paths, ctc_loss, enhancement_loss
 from keras_mltsf.models import backbones
@@ -107,7 +107,7 @@ def test_the_paper_preset_has_the_printed_size():
 
 def test_a_saved_model_keeps_its_card_and_its_own_backbone(tmp_path):
     image_model = keras.Sequential([keras.Input((8, 8, 3)), keras.layers.Conv2D(5, 3)])
-    preprocessing = Preprocessing(30, 10, 8, aspect=0.8)
+    preprocessing = Pixels(30, 10, 8, aspect=0.8)
     model = MLTSFNet.from_preset(
         "tiny", ["NA", "ÜBER"], preprocessing, image_model, **SMALL, merge_repeats=True
     )
@@ -127,14 +127,14 @@ def test_newer_damaged_and_code_carrying_models_are_refused(tmp_path):
     ):
         for name in old.namelist():
             new.writestr(
-                name, old.read(name).replace(b'"format_version": 1', b'"format_version": 2')
+                name, old.read(name).replace(b'"format_version": 2', b'"format_version": 3')
             )
     (tmp_path / "cut.keras").write_bytes((tmp_path / "m.keras").read_bytes()[:5000])
     code = keras.Sequential([keras.Input((8, 8, 3)), keras.layers.Lambda(lambda x: x + 1)])
-    MLTSFNet.from_preset("tiny", "AB", Preprocessing(25, 8, 8), code, **SMALL).save(
+    MLTSFNet.from_preset("tiny", "AB", Pixels(25, 8, 8), code, **SMALL).save(
         tmp_path / "code.keras"
     )
-    for name, cause in (("new", "format version 2"), ("cut", "cut.keras"), ("code", "(?i)lambda")):
+    for name, cause in (("new", "format version 3"), ("cut", "cut.keras"), ("code", "(?i)lambda")):
         with pytest.raises(InputError, match=cause):
             load_model(tmp_path / f"{name}.keras")
 

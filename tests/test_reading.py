@@ -8,8 +8,10 @@ import pytest
 from conftest import run, shared
 
 from keras_mltsf import InputError
-from keras_mltsf.data import Clip, Preprocessing
-from keras_mltsf.data.reading import read_frames, resampled_frames
+from keras_mltsf.data import Clip
+from keras_mltsf.data.frames import SourceFrame
+from keras_mltsf.data.frontends import Pixels, Tracks
+from keras_mltsf.data.reading import resampled_frames
 from keras_mltsf.data.timing import Resampler
 from keras_mltsf.data.writing import write_video
 
@@ -120,7 +122,7 @@ def test_spans_and_boxes_outside_the_recording_are_refused(video):
         ({"crop": (40, 0, 20, 20)}, "leaves the 48x64 frame"),
     ):
         with pytest.raises(InputError, match=cause):
-            list(read_frames(Clip(video, **options), Preprocessing()))
+            list(Pixels().read(Clip(video, **options)))
 
 
 def test_the_real_awkward_videos():
@@ -130,7 +132,7 @@ def test_the_real_awkward_videos():
         assert_same(stored(path), reference, slack=1)
     for path in (folder / "refuse").iterdir():
         with pytest.raises(InputError, match=path.name):
-            list(read_frames(Clip(path), Preprocessing()))
+            list(Pixels().read(Clip(path)))
 
 
 @pytest.mark.parametrize(("width", "pixel_aspect"), [(50, 1), (80, 1), (180, 1), (90, 2)])
@@ -138,14 +140,17 @@ def test_every_shape_of_frame_is_stretched_like_the_training_clips(width, pixel_
     frame = np.zeros((100, width, 3), "uint8")
     frame[30:70, width // 2 - 20 // pixel_aspect : width // 2 + 20 // pixel_aspect] = 255
     square = (
-        Preprocessing(resize=40, size=40, aspect=0.8).prepare(frame, None, None, pixel_aspect) > 127
+        Pixels(resize=40, size=40, aspect=0.8).step()(
+            SourceFrame(0, 0, lambda: frame, pixel_aspect), None
+        )
+        > 127
     )
     assert (square.any((1, 2)).sum(), square.any((0, 2)).sum()) == (16, 20)
 
 
 def test_missing_points_keep_their_last_value(tmp_path):
     np.save(tmp_path / "t.npy", [[np.nan, 1], [2, np.nan], [np.inf, 3]])
-    frames = read_frames(Clip(tmp_path / "t.npy"), Preprocessing(mean=(7, 7), scale=(1, 1)))
+    frames = Tracks(mean=(7, 7), scale=(1, 1)).read(Clip(tmp_path / "t.npy"))
     assert np.array(list(frames)).tolist() == [[7, 1], [2, 1], [2, 3]]
 
 
@@ -154,8 +159,15 @@ def test_pickled_tracks_and_oversized_input_are_refused(tmp_path):
     with pytest.raises(InputError, match="not a readable"):
         stored(tmp_path / "t.npy")
     with pytest.raises(InputError, match="over the limit of 8192"):
-        Preprocessing().prepare(np.zeros((2, 9000, 3), "uint8"))
+        Pixels().check(np.zeros((2, 9000, 3), "uint8"), None)
     resampler = Resampler(25)
     resampler.push(0, "frame")
     with pytest.raises(InputError, match="gap"):
         resampler.push(1e9, "frame")
+
+
+@needs_ffmpeg
+def test_a_title_that_is_not_utf_8_does_no_harm(video, tmp_path):
+    run("ffmpeg", "-i", video, "-c", "copy", "-metadata", "title=cafX", tmp_path / "v.mp4")
+    (tmp_path / "v.mp4").write_bytes((tmp_path / "v.mp4").read_bytes().replace(b"cafX", b"caf\xe9"))
+    assert_same(stored(tmp_path / "v.mp4"), stored(video))

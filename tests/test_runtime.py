@@ -111,7 +111,7 @@ def test_damaged_and_newer_builds_are_refused(tmp_path):
     (build / "sequence_step.tflite").write_bytes(b"junk")
     with pytest.raises(InputError, match="damaged"):
         Recognizer(build)
-    (build / "build.json").write_text('{"format_version": 2}')
+    (build / "build.json").write_text('{"format_version": 3}')
     with pytest.raises(InputError, match="upgrade"):
         Recognizer(build)
 
@@ -223,7 +223,9 @@ def test_live_skips_frames_rather_than_fall_behind(monkeypatch):
         return encode(*frames)
 
     monkeypatch.setattr(recognizer.network, "encode", slow)
-    *_, status = live.follow(recognizer, live.paced_frames(Clip(VIDEO), 25), threading.Event())
+    *_, status = live.follow(
+        recognizer, live.paced_frames(Clip(VIDEO), recognizer.card.preprocessing), threading.Event()
+    )
     assert status.frames == len(FRAMES) and status.skipped > len(FRAMES) / 4
     assert len(encoded) <= status.frames - status.skipped + recognizer.card.stride + 1
 

@@ -120,7 +120,7 @@ def live(
     if source.isdecimal() or Path(source).is_char_device():
         frames = running.camera_frames(int(source) if source.isdecimal() else source)
     else:
-        frames = running.paced_frames(Clip(Path(source)), fps)
+        frames = running.paced_frames(Clip(Path(source)), recognizer.card.preprocessing)
     stop, line, warned = threading.Event(), "", False
     signal.signal(signal.SIGINT, lambda *_: stop.set())
     wipe = "\r\x1b[K" if sys.stderr.isatty() else ""

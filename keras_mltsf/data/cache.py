@@ -4,58 +4,48 @@ import hashlib
 import os
 import shutil
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
-import cv2
 import msgspec
 import numpy as np
 
+from keras_mltsf.data.frontends.base import FrontEnd
 from keras_mltsf.data.manifest import Clip
-from keras_mltsf.data.preprocessing import Preprocessing
 from keras_mltsf.errors import InputError
 
-_JPEG = (cv2.IMWRITE_JPEG_QUALITY, 95)
 SPARE_BYTES = 256 * 2**20
 
 
-def default_folder() -> Path:
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("MLTSF_CACHE") or home / "keras_mltsf")
+def clip_digest(clip: Clip, *more: object) -> str:
+    """Changes with the clip's files, its span and crop, and whatever else is given."""
+    files = sorted(clip.path.iterdir()) if clip.path.is_dir() else [clip.path]
+    stamps = [(f.name, (s := f.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for f in files]
+    key = ascii((clip.path.resolve(), clip.start, clip.end, clip.fps, clip.crop, stamps))
+    return hashlib.sha256(key.encode() + msgspec.json.encode(more)).hexdigest()[:32]
 
 
-def encode(frames: np.ndarray) -> list[bytes]:
-    if frames.ndim == 2:
-        return [row.tobytes() for row in frames]
-    return [
-        cv2.imencode(".jpg", cv2.cvtColor(f, cv2.COLOR_RGB2BGR), _JPEG)[1].tobytes() for f in frames
-    ]
+def write_entry(path: Path, chunks: Iterable[bytes]) -> None:
+    # A name of its own, because several runs may fill one cache at once.
+    handle, partial = tempfile.mkstemp(dir=path.parent, suffix=".partial")
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.writelines(chunks)
+        Path(partial).replace(path)
+    finally:
+        Path(partial).unlink(missing_ok=True)
 
 
 class CachedClip:
-    """One file: the frame count, each frame's offset, then the frames (JPEG, or track rows).
+    """One file: the frame count, each frame's offset, then the frames in the front end's codec."""
 
-    Its name digests the clip's files, span and preprocessing, so a changed clip is read anew.
-    """
-
-    def __init__(self, clip: Clip, preprocessing: Preprocessing, folder: Path) -> None:
-        files = sorted(clip.path.iterdir()) if clip.path.is_dir() else [clip.path]
-        stamps = [(f.name, (s := f.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for f in files]
-        key = ascii((clip.path.resolve(), clip.start, clip.end, clip.fps, clip.crop, stamps))
-        digest = hashlib.sha256(key.encode() + msgspec.json.encode(preprocessing))
-        self.path = folder / f"{digest.hexdigest()[:32]}.frames"
-        self._tracks = preprocessing.takes_tracks
+    def __init__(self, clip: Clip, front_end: FrontEnd, folder: Path) -> None:
+        self.path, self._front_end = folder / f"{clip_digest(clip, front_end)}.frames", front_end
 
     def write(self, frames: np.ndarray) -> None:
-        encoded = encode(frames)
+        encoded = [self._front_end.encode(frame) for frame in frames]
         offsets = 8 * (len(encoded) + 2) + np.cumsum([0, *map(len, encoded)])
-        # A name of its own, because several runs may fill one cache at once.
-        handle, partial = tempfile.mkstemp(dir=self.path.parent, suffix=".partial")
-        try:
-            with os.fdopen(handle, "wb") as file:
-                file.writelines([np.array([len(encoded), *offsets], "<i8").tobytes(), *encoded])
-            Path(partial).replace(self.path)
-        finally:
-            Path(partial).unlink(missing_ok=True)
+        write_entry(self.path, [np.array([len(encoded), *offsets], "<i8").tobytes(), *encoded])
 
     def is_whole(self) -> bool:
         try:
@@ -70,17 +60,12 @@ class CachedClip:
     def __getitem__(self, indices: np.ndarray) -> list[np.ndarray]:
         data = np.fromfile(self.path, np.uint8)
         offsets = data[8 : 8 * (int(data[:8].view("<i8")[0]) + 2)].view("<i8")
-        decoded = {
-            i: self._decode(data[offsets[i] : offsets[i + 1]]) for i in set(indices.tolist())
-        }
+        decode = self._front_end.decode
+        decoded = {i: decode(data[offsets[i] : offsets[i + 1]]) for i in set(indices.tolist())}
         return [decoded[index] for index in indices.tolist()]
-
-    def _decode(self, data: np.ndarray) -> np.ndarray:
-        return data.view(np.float32) if self._tracks else cv2.imdecode(data, cv2.IMREAD_COLOR_RGB)
 
 
 def require_space(folder: Path, needed: int) -> None:
-    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     free = shutil.disk_usage(folder).free
     if needed and needed + SPARE_BYTES > free:
         raise InputError(

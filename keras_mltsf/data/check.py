@@ -9,9 +9,8 @@ from statistics import median
 from typing import Any
 
 from keras_mltsf.data.dataset import map_rows, read_training_clip, too_short
+from keras_mltsf.data.frontends import FrontEnd, survey
 from keras_mltsf.data.manifest import Row, parse_manifest
-from keras_mltsf.data.preprocessing import Preprocessing
-from keras_mltsf.data.survey import survey
 from keras_mltsf.data.table import Problem
 from keras_mltsf.files import StrPath
 from keras_mltsf.settings import Settings
@@ -35,14 +34,14 @@ class Findings:
     vocabulary: int
     problems: list[Problem]
     shared_signers: list[str]
-    preprocessing: Preprocessing
+    preprocessing: FrontEnd
     readable: list[Row]
 
 
 def check(manifests: Sequence[StrPath], settings: Settings) -> Findings:
     """Reads every clip as training would. The first manifest is taken for the training set."""
     parsed = [parse_manifest(path) for path in manifests]
-    preprocessing = survey(parsed[0][0], settings.input)
+    preprocessing = survey(parsed[0][0], settings)
     known = {gloss for row in parsed[0][0] for gloss in row.glosses}
 
     def measure(row: Row) -> _Measured:

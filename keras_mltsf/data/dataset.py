@@ -9,14 +9,12 @@ from typing import TypeVar
 import numpy as np
 
 from keras_mltsf.data import cache
+from keras_mltsf.data.frontends import AnyFrontEnd, FrontEnd, survey
 from keras_mltsf.data.manifest import Row, parse_manifest
-from keras_mltsf.data.preprocessing import Preprocessing
-from keras_mltsf.data.reading import read_frames
-from keras_mltsf.data.survey import survey
 from keras_mltsf.data.table import Problem
 from keras_mltsf.data.vocabulary import Vocabulary, min_frames
 from keras_mltsf.errors import InputError, refuse
-from keras_mltsf.files import StrPath
+from keras_mltsf.files import StrPath, cache_folder
 from keras_mltsf.progress import with_progress
 from keras_mltsf.settings import Settings, load_settings
 
@@ -34,7 +32,8 @@ class Dataset:
 
     Args:
         settings: a preset's name, or the result of `load_settings`.
-        preprocessing: by default, chosen from these clips. Give the training set's to a dev set.
+        preprocessing: the front end; by default fitted to these clips. Give the training set's to
+            a dev set.
         limit: keep only so many clips, evenly spaced.
     """
 
@@ -42,14 +41,14 @@ class Dataset:
         self,
         manifest: StrPath,
         settings: Settings | str | None = None,
-        preprocessing: Preprocessing | None = None,
+        preprocessing: AnyFrontEnd | None = None,
         limit: int | None = None,
     ) -> None:
         self.settings = settings if isinstance(settings, Settings) else load_settings(settings)
         self.rows, problems = parse_manifest(manifest)
         if limit and len(self.rows) > limit:
             self.rows = [self.rows[i * len(self.rows) // limit] for i in range(limit)]
-        self.preprocessing = preprocessing or survey(self.rows, self.settings.input)
+        self.preprocessing = preprocessing or survey(self.rows, self.settings)
         self.clips, unreadable = map_rows(self._loader(), self.rows, f"Reading {manifest}")
         refuse(sorted(problems + unreadable, key=lambda problem: problem.row))
         self.lengths = [len(clip) for clip in self.clips]
@@ -75,7 +74,7 @@ class Dataset:
         raw = len(self.rows) * sum(frames.nbytes for frames in samples)
         if raw <= self.settings.training.memory_gib * 2**30 * len(samples):
             return read
-        folder = cache.default_folder()
+        folder = cache_folder()
 
         def entry(row: Row) -> cache.CachedClip:
             return cache.CachedClip(row.clip, self.preprocessing, folder)
@@ -83,7 +82,7 @@ class Dataset:
         present, _ = map_rows(
             lambda row: row.clip.path.exists() and entry(row).is_whole(), self.rows
         )
-        size = sum(len(frame) for frames in samples for frame in cache.encode(frames))
+        size = sum(len(self.preprocessing.encode(frame)) for frames in samples for frame in frames)
         cache.require_space(folder, present.count(False) * size // len(samples))
 
         def read_through_cache(row: Row) -> Frames:
@@ -97,10 +96,10 @@ class Dataset:
         return read_through_cache
 
 
-def read_training_clip(row: Row, preprocessing: Preprocessing) -> np.ndarray:
+def read_training_clip(row: Row, front_end: FrontEnd) -> np.ndarray:
     clip, frames = row.clip, []
-    if ((clip.end or 0) - clip.start) * preprocessing.fps <= MAX_TRAINING_FRAMES:
-        frames = list(itertools.islice(read_frames(clip, preprocessing), MAX_TRAINING_FRAMES + 1))
+    if ((clip.end or 0) - clip.start) * front_end.fps <= MAX_TRAINING_FRAMES:
+        frames = list(itertools.islice(front_end.read(clip), MAX_TRAINING_FRAMES + 1))
     if not 0 < len(frames) <= MAX_TRAINING_FRAMES:
         raise InputError(
             f"{clip.path}: longer than the limit of {MAX_TRAINING_FRAMES} frames for training; "

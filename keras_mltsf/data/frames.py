@@ -34,6 +34,11 @@ class SourceFrame:
     load: Callable[[], np.ndarray]
     pixel_aspect: float = 1.0
 
+    @classmethod
+    def of(cls, frame: np.ndarray) -> "SourceFrame":
+        """A frame that is already at hand, and whose time is kept elsewhere."""
+        return cls(0.0, 0.0, lambda: frame)
+
 
 def check_size(width: int, height: int) -> None:
     if max(width, height) > MAX_SIDE:

@@ -1,31 +1,15 @@
-"""Reading any clip at a model's frame rate and size."""
+"""Reading any clip at a model's frame rate."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-import numpy as np
-
 from keras_mltsf.data.frames import SourceFrame, is_track, read_folder, read_track
 from keras_mltsf.data.manifest import Clip
-from keras_mltsf.data.preprocessing import Preprocessing
 from keras_mltsf.data.timing import Resampler
 from keras_mltsf.errors import InputError
 
 END_SLACK_SECONDS = 0.5
 """Annotations often run a little past the last frame."""
-
-
-def read_frames(clip: Clip, preprocessing: Preprocessing) -> Iterator[np.ndarray]:
-    """Prepared frames, one at a time, so that memory does not grow with the clip's length."""
-    last, prepared = None, None
-    with naming(clip):
-        for frame in resampled_frames(clip, preprocessing.fps):
-            if frame is not last or prepared is None:
-                prepared = preprocessing.prepare(
-                    frame.load(), prepared, clip.crop, frame.pixel_aspect
-                )
-                last = frame
-            yield prepared
 
 
 def resampled_frames(clip: Clip, fps: float) -> Iterator[SourceFrame]:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
-from keras_mltsf.data.preprocessing import Preprocessing
+from keras_mltsf.data.frontends import AnyFrontEnd
 from keras_mltsf.errors import InputError
 
 BLANK = 0
@@ -17,7 +17,7 @@ class Vocabulary:
             for the vocabulary also fits the clips.
     """
 
-    def __init__(self, glosses: Iterable[str], preprocessing: Preprocessing | None = None) -> None:
+    def __init__(self, glosses: Iterable[str], preprocessing: AnyFrontEnd | None = None) -> None:
         self.glosses, self.preprocessing = tuple(glosses), preprocessing
         self._classes = {gloss: number for number, gloss in enumerate(self.glosses, 1)}
         if not self.glosses or len(self._classes) != len(self.glosses):

@@ -6,11 +6,11 @@ import math
 import msgspec
 import numpy as np
 
-from keras_mltsf.data.preprocessing import Preprocessing
+from keras_mltsf.data.frontends import AnyFrontEnd
 from keras_mltsf.data.vocabulary import Vocabulary, min_frames
 from keras_mltsf.decoding.alignment import best_path
-from keras_mltsf.decoding.beam import BeamSearch
-from keras_mltsf.decoding.emissions import Gloss, GreedySearch, Search, Timeline
+from keras_mltsf.decoding.beam import CLASS_MARGIN, BeamSearch
+from keras_mltsf.decoding.emissions import REACH_SECONDS, Gloss, GreedySearch, Search, Timeline
 from keras_mltsf.decoding.language_model import LanguageModel
 from keras_mltsf.errors import InputError
 from keras_mltsf.settings import Decoding
@@ -28,7 +28,7 @@ class ModelCard(msgspec.Struct, frozen=True):
     """
 
     vocabulary: tuple[str, ...]
-    preprocessing: Preprocessing
+    preprocessing: AnyFrontEnd
     stride: int
     decoding: Decoding = Decoding()
     arpa: str = ""
@@ -45,6 +45,14 @@ class ModelCard(msgspec.Struct, frozen=True):
             return msgspec.structs.replace(self, decoding=msgspec.convert(values, Decoding))
         except msgspec.ValidationError as error:
             raise InputError(f"bad decoder setting: {str(error).replace('$.', '')}") from None
+
+    def constants(self) -> dict[str, float]:
+        """The numbers that a port needs besides the card's own."""
+        return self.preprocessing.constants() | {
+            "reach_seconds": REACH_SECONDS,
+            "patience_seconds": PATIENCE_SECONDS,
+            "class_margin": CLASS_MARGIN,
+        }
 
     def language_model(self) -> LanguageModel:
         return _parsed(self.arpa)

@@ -6,10 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from keras_mltsf.exporting import tflite
-from keras_mltsf.exporting.vectors import write_vectors
-from keras_mltsf.files import FORMAT_VERSION, read_record, write_record
+from keras_mltsf.files import write_record
+from keras_mltsf.formats import read_record
 from keras_mltsf.models import MLTSFNet
-from keras_mltsf.runtime.build import DESCRIPTION_FILE, ENCODER_FILE, NEXT, STEP_FILE, Description
+from keras_mltsf.runtime.description import (
+    DESCRIPTION_FILE,
+    ENCODER,
+    NEXT,
+    STEP,
+    Description,
+    write_graph,
+)
+from keras_mltsf.runtime.packaging import complete_build
 from keras_mltsf.runtime.stream import lookahead_frames
 
 Tensors = dict[str, Any]
@@ -43,9 +51,9 @@ def write_builds(
         log_probs, state = model.stream_step(x["features"], x["valid"], x)
         return {"log_probs": log_probs} | {NEXT + name: value for name, value in state.items()}
 
-    frames = dict.fromkeys(
-        ["frame", "previous"][: 1 + encoder.motion], card.preprocessing.frame_shape
-    )
+    names = ["frame", "previous"] if encoder.motion else ["frame"]
+    frames = dict.fromkeys(names, card.preprocessing.frame_shape)
+    files = card.preprocessing.build_files()
     step_shapes = {"features": (card.stride, encoder.width), "valid": (card.stride,)}
     with tempfile.TemporaryDirectory() as scratch:
         sources = Path(scratch, "encoder"), Path(scratch, "step")
@@ -65,20 +73,19 @@ def write_builds(
             macs = (
                 tflite.count_macs(encoder_file) + tflite.count_macs(steps[weights]) // card.stride
             )
-            description = Description(
-                FORMAT_VERSION,
-                quantization,
+            contents = {ENCODER: encoder_file, STEP: steps[weights]}
+            complete_build(
+                build,
+                card,
+                files,
+                quantization=quantization,
                 lookahead_frames=lookahead_frames(chain.stride, chain.delay),
                 flush_steps=chain.delay,
                 parameters=model.count_params(),
                 macs_per_frame=macs,
-                frame_encoder=tflite.write_graph(encoder_file, build / ENCODER_FILE),
-                sequence_step=tflite.write_graph(steps[weights], build / STEP_FILE),
+                graphs={n: write_graph(c, build / f"{n}.tflite") for n, c in contents.items()},
                 initial_state=dict.fromkeys(chain.state_shapes, 0.0),
-                card=card,
             )
-            write_record(build / DESCRIPTION_FILE, description)
-            write_vectors(build)
             yield build
 
 
@@ -86,4 +93,4 @@ def describe(model: MLTSFNet) -> Description:
     """The description that the model's float32 build would have."""
     with tempfile.TemporaryDirectory() as scratch:
         (build,) = write_builds(model, Path(scratch), ["float32"], None)
-        return read_record(build / DESCRIPTION_FILE, Description)
+        return read_record(build / DESCRIPTION_FILE, "build", Description)

@@ -9,6 +9,7 @@ from keras_mltsf.data.manifest import Row
 from keras_mltsf.errors import refuse
 from keras_mltsf.exporting.tflite import Samples
 from keras_mltsf.models import MLTSFNet
+from keras_mltsf.runtime.stream import preceding
 
 CLIPS = 48
 FRAMES_PER_CLIP = 6
@@ -23,7 +24,7 @@ def calibration_samples(model: MLTSFNet, rows: Sequence[Row]) -> Samples:
     def pairs(row: Row) -> np.ndarray:
         frames = preprocessing.centre(read_training_clip(row, preprocessing))
         chosen = np.unique(np.linspace(0, len(frames) - 1, count).astype(int))
-        return np.stack([frames[chosen], frames[np.maximum(chosen - 1, 0)]], 1)
+        return np.stack([frames[chosen], preceding(frames)[chosen]], 1)
 
     clips, problems = map_rows(pairs, rows)
     refuse(problems)

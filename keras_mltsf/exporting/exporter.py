@@ -16,17 +16,16 @@ from keras_mltsf.exporting.delegates import Delegation, delegation
 from keras_mltsf.exporting.tflite import QUANTIZATIONS
 from keras_mltsf.exporting.verification import Verifier, build_runner, saved_model_runner
 from keras_mltsf.files import (
-    FORMAT_VERSION,
     StrPath,
     claim_folder,
-    read_record,
     staged_folder,
     write_record,
 )
+from keras_mltsf.formats import VERSIONS, read_record
 from keras_mltsf.models import MLTSFNet, load_model
 from keras_mltsf.progress import with_progress
 from keras_mltsf.run_files import RECORD_FILE, model_file
-from keras_mltsf.runtime.build import ENCODER_FILE, STEP_FILE, LiteRTNetwork
+from keras_mltsf.runtime.build import LiteRTNetwork
 from keras_mltsf.runtime.speed import measure
 from keras_mltsf.training.run_folder import RunFolder
 
@@ -82,12 +81,13 @@ def export(
     if quantize:
         net.stream_chain()
     digest = _digest(net)
-    earlier = read_record(out / SUMMARY_FILE, Summary) if (out / SUMMARY_FILE).exists() else None
+    earlier = None
+    if (out / SUMMARY_FILE).exists():
+        earlier = read_record(out / SUMMARY_FILE, "export", Summary)
     same = earlier is not None and earlier.model_digest == digest
     claim_folder(out, SUMMARY_FILE, overwrite or same)
     preprocessing, samples = net.card.preprocessing, None
-    # A track's raw coordinates span too wide a range for int8 activations.
-    if "int8" in quantize and not preprocessing.takes_tracks:
+    if "int8" in quantize and preprocessing.int8_activations:
         samples = calibration_samples(net, read_manifest(train or _own_manifest(model, "train")))
     dev_set = Dataset(
         dev or _own_manifest(model, "dev"), preprocessing=preprocessing, limit=VERIFIED_CLIPS
@@ -103,13 +103,15 @@ def export(
         for build in with_progress(builds, "Converting", len(quantize)):
             network = LiteRTNetwork(build, threads=1)
             wer, drift, faults[build.name] = verifier.check(build.name, build_runner(network))
-            delegates = {name: delegation(build / name) for name in (ENCODER_FILE, STEP_FILE)}
+            delegates = {
+                g.file: delegation(build / g.file) for g in network.description.graphs.values()
+            }
             fps = measure(network, seconds=0.5)["fps"]
             results[build.name] = Result(network.bytes, wer, drift, fps, delegates)
         refuse([f"nothing was exported: {k} is wrong: {why}" for k, why in faults.items() if why])
         results = (earlier.results if earlier and same else {}) | results
         summary = Summary(
-            FORMAT_VERSION,
+            VERSIONS["export"],
             digest,
             str(net.card.decoding),
             len(dev_set),

@@ -1,6 +1,5 @@
 """Converting Keras functions to TFLite, and looking inside the result."""
 
-import hashlib
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -12,9 +11,8 @@ import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
 
 from keras_mltsf.errors import InputError
-from keras_mltsf.runtime.build import Graph, TensorSpec, open_signature
+from keras_mltsf.runtime.description import SIGNATURE
 
-SIGNATURE = "serving_default"
 QUANTIZATIONS = ("float32", "float16", "dynamic", "int8")
 _OP_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
 
@@ -56,19 +54,6 @@ def convert(saved_model: Path, quantization: str, samples: Samples | None = None
         converter.representative_dataset = samples
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
     return converter.convert()
-
-
-def write_graph(content: bytes, path: Path) -> Graph:
-    path.write_bytes(content)
-    runner = open_signature(content)
-    inputs, outputs = (
-        {
-            name: TensorSpec(tuple(tensor["shape"].tolist()), np.dtype(tensor["dtype"]).name)
-            for name, tensor in sorted(details.items())
-        }
-        for details in (runner.get_input_details(), runner.get_output_details())
-    )
-    return Graph(path.name, hashlib.sha256(content).hexdigest(), SIGNATURE, inputs, outputs)
 
 
 class Operator(NamedTuple):

@@ -9,7 +9,8 @@ import safetensors.numpy
 import scipy.special
 
 from keras_mltsf.errors import InputError
-from keras_mltsf.files import FORMAT_VERSION, atomic_file, check_version
+from keras_mltsf.files import atomic_file
+from keras_mltsf.formats import VERSIONS, check_version
 from keras_mltsf.lid.audio import COEFFICIENTS, Speech
 from keras_mltsf.lid.rhythm import CONSONANT, VOWEL
 
@@ -69,7 +70,9 @@ class Detector:
     def save(self, path: Path) -> None:
         with atomic_file(path) as partial:
             partial.write_bytes(
-                safetensors.numpy.save(vars(self) | {"format_version": np.array(FORMAT_VERSION)})
+                safetensors.numpy.save(
+                    vars(self) | {"format_version": np.array(VERSIONS["detector"])}
+                )
             )
 
     @classmethod
@@ -77,7 +80,7 @@ class Detector:
         """By default the one that ships, trained on Russian read speech."""
         try:
             arrays = safetensors.numpy.load_file(path or SHIPPED)
-            check_version(int(arrays.pop("format_version")), path)
+            check_version("detector", int(arrays.pop("format_version")), path)
             return cls(**arrays)
         except (safetensors.SafetensorError, OSError, KeyError, TypeError):
             raise InputError(f"{path}: not a detector made by `mltsf lid detector`") from None

@@ -9,11 +9,12 @@ import numpy as np
 import scipy.special
 
 from keras_mltsf.errors import InputError
-from keras_mltsf.files import StrPath, read_record
+from keras_mltsf.files import StrPath
+from keras_mltsf.formats import read_record
 from keras_mltsf.lid import pipeline
 from keras_mltsf.lid.audio import Speech, read_speech
 from keras_mltsf.lid.manifest import Recording
-from keras_mltsf.runtime.build import Graph, open_graph
+from keras_mltsf.runtime.description import Graph, open_graph
 
 DESCRIPTION_FILE = "lid.json"
 CANNOT_TELL = "cannot tell"
@@ -41,7 +42,7 @@ class Identifier:
     """
 
     def __init__(self, folder: StrPath, int8: bool = False) -> None:
-        self.description = read_record(Path(folder) / DESCRIPTION_FILE, Description)
+        self.description = read_record(Path(folder) / DESCRIPTION_FILE, "identifier", Description)
         graphs = dict(self.description.graphs)
         if small := graphs.pop(INT8_CNN, None):
             graphs["cnn"] = small if int8 else graphs["cnn"]

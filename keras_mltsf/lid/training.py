@@ -13,7 +13,8 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from keras_mltsf.errors import InputError
 from keras_mltsf.exporting import tflite
-from keras_mltsf.files import FORMAT_VERSION, claim_folder, staged_folder, write_record
+from keras_mltsf.files import claim_folder, staged_folder, write_record
+from keras_mltsf.formats import VERSIONS
 from keras_mltsf.lid import fitting, pipeline
 from keras_mltsf.lid.audio import COEFFICIENTS, Speech
 from keras_mltsf.lid.detector import Detector
@@ -27,7 +28,7 @@ from keras_mltsf.lid.identifier import (
 )
 from keras_mltsf.lid.manifest import Recording
 from keras_mltsf.lid.pipeline import BLOCK, System
-from keras_mltsf.runtime.build import Graph
+from keras_mltsf.runtime.description import Graph, write_graph
 
 COUNTED_FRAMES = 300
 VERIFIED_CLIPS = 50
@@ -82,13 +83,13 @@ def _write(
     macs = size = 0
     for name, part in parts.items():
         files = _convert(name, part, windows)
-        graphs |= {
-            key: tflite.write_graph(file, folder / f"{key}.tflite") for key, file in files.items()
-        }
+        graphs |= {key: write_graph(file, folder / f"{key}.tflite") for key, file in files.items()}
         macs += tflite.count_macs(files[name]) * runs.get(name, math.ceil(COUNTED_FRAMES / BLOCK))
         size += len(files[name])
     parameters = int(sum(part.parameters for part in parts.values()))
-    description = Description(FORMAT_VERSION, system, languages, parameters, macs, size, graphs)
+    description = Description(
+        VERSIONS["identifier"], system, languages, parameters, macs, size, graphs
+    )
     write_record(folder / DESCRIPTION_FILE, description)
     return description
 

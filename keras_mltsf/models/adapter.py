@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -30,6 +31,7 @@ class _Compiled(keras.Model):
 class KerasNetwork:
     def __init__(self, model: MLTSFNet) -> None:
         self.model, self.card = model, model.card
+        self.folder: Path | None = None
         # One for each shape, so that each keeps a static graph.
         self._compiled = functools.cache(lambda function, _: _Compiled(model, function))
         self.lookahead_frames: int | None = None

@@ -2,7 +2,7 @@
 
 import keras
 
-from keras_mltsf.data.preprocessing import Preprocessing
+from keras_mltsf.data.frontends import FrontEnd
 from keras_mltsf.errors import InputError
 from keras_mltsf.layers import FCNBackbone, FrameEncoder, MaskedBatchNorm, TrackEncoder
 from keras_mltsf.layers.common import Tensor
@@ -19,30 +19,29 @@ _RESNET18 = ((64, 2, 1), (128, 2, 2), (256, 2, 2), (512, 2, 2))
 _MOBILENETV2 = ((24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1))
 
 
+_ENCODERS: dict[str, type[FrameEncoder]] = {"dense": TrackEncoder}
+
+
 def frame_encoder(
-    architecture: Architecture,
-    preprocessing: Preprocessing,
-    backbone: keras.layers.Layer | None = None,
+    architecture: Architecture, front_end: FrontEnd, backbone: keras.layers.Layer | None = None
 ) -> FrameEncoder:
     if backbone is None:
-        backbone = _named_backbone(architecture, preprocessing)
-    options = {
-        "features": architecture.features,
-        "motion": architecture.motion,
-        "gradient_share": architecture.gradient_share,
-        "name": "frames",
-    }
-    if preprocessing.takes_tracks:
-        return TrackEncoder(backbone, preprocessing.mean, preprocessing.scale, **options)
-    return FrameEncoder(backbone, **options)  # type: ignore[arg-type]
+        backbone = _named_backbone(architecture, front_end)
+    return _ENCODERS.get(front_end.backbones[0], FrameEncoder)(
+        backbone,
+        features=architecture.features,
+        motion=architecture.motion,
+        gradient_share=architecture.gradient_share,
+        name="frames",
+        **front_end.encoder_options(),
+    )
 
 
-def _named_backbone(architecture: Architecture, preprocessing: Preprocessing) -> keras.layers.Layer:
-    if preprocessing.takes_tracks != (architecture.backbone == "dense"):
+def _named_backbone(architecture: Architecture, front_end: FrontEnd) -> keras.layers.Layer:
+    if architecture.backbone not in front_end.backbones:
         raise InputError(
-            "these clips are .npy tracks; use the preset 'tracks'"
-            if preprocessing.takes_tracks
-            else "the preset 'tracks' needs (frames, features) .npy clips, not video"
+            f"the backbone {architecture.backbone!r} does not take these clips; use a preset such "
+            f"as {front_end.preset!r}"
         )
     widths = architecture.backbone_widths
     if architecture.backbone == "dense":
@@ -50,7 +49,7 @@ def _named_backbone(architecture: Architecture, preprocessing: Preprocessing) ->
     if architecture.backbone == "fcn":
         return FCNBackbone(widths, architecture.downsample)
     builder = resnet18 if architecture.backbone == "resnet18" else mobilenetv2
-    return builder(preprocessing.size, 3 + architecture.motion)
+    return builder(front_end.frame_shape[0], 3 + architecture.motion)
 
 
 def resnet18(size: int, channels: int = 3) -> keras.Model:

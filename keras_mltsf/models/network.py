@@ -8,11 +8,11 @@ import msgspec
 from keras import ops
 
 from keras_mltsf import layers
-from keras_mltsf.data.preprocessing import Preprocessing
+from keras_mltsf.data.frontends import AnyFrontEnd, survey
 from keras_mltsf.data.vocabulary import Vocabulary
 from keras_mltsf.decoding.card import ModelCard
 from keras_mltsf.errors import InputError
-from keras_mltsf.files import FORMAT_VERSION, check_version
+from keras_mltsf.formats import VERSIONS, upgraded
 from keras_mltsf.layers.common import Tensor, serializable, validity
 from keras_mltsf.layers.streaming import State, strided
 from keras_mltsf.losses import Clips, ctc_loss, enhancement_loss
@@ -71,7 +71,7 @@ class MLTSFNet(keras.Model):
         cls,
         preset: str | Settings,
         vocabulary: Iterable[str],
-        preprocessing: Preprocessing | None = None,
+        preprocessing: AnyFrontEnd | None = None,
         backbone: keras.layers.Layer | None = None,
         **overrides: Any,
     ) -> "MLTSFNet":
@@ -89,11 +89,8 @@ class MLTSFNet(keras.Model):
             channels = backbone.input_shape[-1] if hasattr(backbone, "input_shape") else 3
             overrides = {"motion": channels == 4, "weights": ""} | overrides
         settings = changed(settings, overrides)
-        wanted = settings.input
         preprocessing = (
-            preprocessing
-            or getattr(vocabulary, "preprocessing", None)
-            or Preprocessing(wanted.fps, wanted.resize, wanted.size)
+            preprocessing or getattr(vocabulary, "preprocessing", None) or survey([], settings)
         )
         glosses = Vocabulary(vocabulary).glosses
         card = ModelCard(glosses, preprocessing, settings.model.stride, settings.decoding)
@@ -224,7 +221,7 @@ class MLTSFNet(keras.Model):
         backbone = self.frame_encoder.backbone if self._own_backbone else None
         return {
             "name": self.name,
-            "format_version": FORMAT_VERSION,
+            "format_version": VERSIONS["model"],
             "architecture": msgspec.to_builtins(self.architecture),
             "card": msgspec.to_builtins(self.card),
             "backbone": keras.saving.serialize_keras_object(backbone),
@@ -232,8 +229,8 @@ class MLTSFNet(keras.Model):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "MLTSFNet":
-        check_version(config["format_version"], "the model")
         config = keras.saving.deserialize_keras_object(config)
+        config = upgraded("model", config, "the model")
         return cls(
             msgspec.convert(config["architecture"], Architecture),
             msgspec.convert(config["card"], ModelCard),

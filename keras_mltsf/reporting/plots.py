@@ -6,13 +6,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from keras_mltsf.data.dataset import read_training_clip
+from keras_mltsf.data.frontends import FrontEnd
 from keras_mltsf.data.manifest import Row
-from keras_mltsf.data.preprocessing import Preprocessing
 from keras_mltsf.decoding.emissions import Gloss
 from keras_mltsf.files import StrPath, atomic_file
 from keras_mltsf.runtime.captions import printable
 
-STRIP_FRAMES = 8
 PREVIEW_CLIPS = 8
 
 
@@ -25,22 +24,13 @@ def _figure(width: float, height: float) -> Figure:
     return Figure((width, height), layout="constrained")
 
 
-def frame_strip(frames: np.ndarray) -> np.ndarray:
-    """Evenly spaced frames side by side; for a track, a grey picture of features over time."""
-    if frames.ndim == 2:
-        standard = (frames - frames.mean(0)) / (frames.std(0) + 1e-6)
-        return np.repeat((128 + 48 * standard.T).clip(0, 255).astype(np.uint8)[..., None], 3, -1)
-    return np.concatenate(frames[np.linspace(0, len(frames) - 1, STRIP_FRAMES).astype(int)], 1)
-
-
-def preview(rows: Sequence[Row], preprocessing: Preprocessing) -> Figure:
+def preview(rows: Sequence[Row], preprocessing: FrontEnd) -> Figure:
     """Evenly spaced clips exactly as the model sees them outside training."""
     rows = rows[:: -(-len(rows) // PREVIEW_CLIPS)]
     figure = _figure(10, 1.55 * len(rows))
     for row, axes in zip(rows, figure.subplots(len(rows), squeeze=False)[:, 0], strict=True):
         frames = preprocessing.centre(read_training_clip(row, preprocessing))
-        aspect = "auto" if preprocessing.takes_tracks else "equal"
-        axes.imshow(frame_strip(frames), interpolation="nearest", aspect=aspect)
+        axes.imshow(preprocessing.strip(frames, row.clip), interpolation="nearest")
         title = printable(f"{row.id} ({len(frames)} frames): {' '.join(row.glosses)}")
         axes.set_title(title[:120], loc="left", fontsize=9, parse_math=False)
         axes.set_axis_off()

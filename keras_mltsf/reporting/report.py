@@ -15,8 +15,8 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
+from keras_mltsf.data.images import resize
 from keras_mltsf.data.manifest import Row
-from keras_mltsf.data.reading import read_frames
 from keras_mltsf.data.table import read_table
 from keras_mltsf.decoding import scoring
 from keras_mltsf.decoding.scoring import ClipScore
@@ -26,9 +26,11 @@ from keras_mltsf.reporting import plots
 from keras_mltsf.run_files import HISTORY_FILE, model_file
 from keras_mltsf.runtime.captions import printable
 from keras_mltsf.runtime.recognizer import NetworkRecognizer
+from keras_mltsf.runtime.stream import Stream
 
 WORST_CLIPS = 10
 CONFUSIONS = 15
+STRIP_WIDTH = 1024
 PICTURED_FRAMES = 500
 """Longer clips are pictured from their start."""
 
@@ -69,7 +71,7 @@ def write_report(
         },
         curves=_curves(model),
         confusions=mistakes.most_common(CONFUSIONS),
-        worst=[(clip, _strip(_frames(recognizer, by_id[clip.id]))) for clip in worst],
+        worst=[(clip, _strip(recognizer, by_id[clip.id])) for clip in worst],
         pictured=[(clip, _pictures(recognizer, by_id[clip.id])) for clip in chosen],
     )
     write_text(path, page)
@@ -100,7 +102,9 @@ def _curves(model: Path) -> str | None:
 
 def _frames(recognizer: NetworkRecognizer, row: Row) -> np.ndarray:
     preprocessing = recognizer.card.preprocessing
-    frames = itertools.islice(read_frames(row.clip, preprocessing), PICTURED_FRAMES)
+    frames = itertools.islice(
+        preprocessing.read(row.clip, recognizer.network.folder), PICTURED_FRAMES
+    )
     return preprocessing.centre(np.stack(list(frames)))
 
 
@@ -116,9 +120,9 @@ def _pictures(recognizer: NetworkRecognizer, row: Row) -> dict[str, str]:
     if whole:
         with contextlib.suppress(InputError):  # an unknown gloss, or a label that cannot fit
             timed, title = card.align(log_probs, row.glosses, count), "Alignment of the reference"
-    pictures = {"Frames": _strip(frames)}
+    pictures = {"Frames": _strip(recognizer, row)}
     pictures[title] = _png(plots.alignment(log_probs, card.vocabulary, timed, card.step_seconds))
-    features = network.encode(frames, np.concatenate([frames[:1], frames[:-1]]))
+    features = Stream(network).encode(frames)
     fusion = getattr(getattr(network, "model", None), "fusion", None)  # a build hides its layers
     offsets = None
     if fusion is not None:
@@ -133,8 +137,9 @@ def _pictures(recognizer: NetworkRecognizer, row: Row) -> dict[str, str]:
     return pictures
 
 
-def _strip(frames: np.ndarray) -> str:
-    image = cv2.resize(plots.frame_strip(frames), (768, 96), interpolation=cv2.INTER_AREA)
+def _strip(recognizer: NetworkRecognizer, row: Row) -> str:
+    image = recognizer.card.preprocessing.strip(_frames(recognizer, row), row.clip)
+    image = resize(image, STRIP_WIDTH, round(STRIP_WIDTH * image.shape[0] / image.shape[1]))
     return _data_url("jpeg", cv2.imencode(".jpg", image[..., ::-1])[1].tobytes())
 
 

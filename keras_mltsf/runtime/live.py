@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
+from keras_mltsf.data.frontends import FrontEnd
+from keras_mltsf.data.images import with_square_pixels
 from keras_mltsf.data.manifest import Box, Clip
-from keras_mltsf.data.preprocessing import with_square_pixels
-from keras_mltsf.data.reading import naming, resampled_frames
+from keras_mltsf.data.reading import naming
 from keras_mltsf.decoding.emissions import Gloss
 from keras_mltsf.errors import InputError
 from keras_mltsf.runtime.recognizer import NetworkRecognizer
@@ -54,10 +55,10 @@ def camera_frames(camera: int | str) -> Frames:
         capture.release()
 
 
-def paced_frames(clip: Clip, fps: float) -> Frames:
-    start = None
+def paced_frames(clip: Clip, front_end: FrontEnd) -> Frames:
+    start, fps = None, front_end.fps
     with naming(clip):
-        for tick, frame in enumerate(resampled_frames(clip, fps)):
+        for tick, frame in enumerate(front_end.source(clip)):
             pixels = with_square_pixels(frame.load(), frame.pixel_aspect)
             start = start or time.monotonic()
             time.sleep(max(0.0, start + tick / fps - time.monotonic()))

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from keras_mltsf.data.frames import SourceFrame
 from keras_mltsf.data.manifest import Box, Clip
-from keras_mltsf.data.reading import read_frames
 from keras_mltsf.data.timing import Resampler
 from keras_mltsf.decoding.card import ModelCard
 from keras_mltsf.decoding.emissions import Gloss
@@ -17,6 +17,8 @@ from keras_mltsf.files import StrPath
 from keras_mltsf.runtime.stream import Network, Stream
 
 CHUNK_FRAMES = 32
+
+_Pushed = tuple[SourceFrame, Box | None, bool]
 
 
 class _Session:
@@ -79,18 +81,26 @@ class NetworkRecognizer:
         """
         if self._timed not in (None, time is not None):
             raise InputError("give a time with every frame of a stream, or with none")
-        preprocessing = self.card.preprocessing
-        prepared = preprocessing.prepare(np.asarray(frame), self._prepared, crop)
-        item = preprocessing.centre(prepared[None]), skip
-        due = [item] if time is None else self._resampler.push(time, item)
+        frame = np.asarray(frame)
+        self.card.preprocessing.check(frame, crop)
+        if time is None:
+            due = [(SourceFrame.of(frame), crop, skip)]
+        else:  # the frame waits for the next, and a camera may meanwhile reuse its memory
+            due = self._resampler.push(time, (SourceFrame.of(frame.copy()), crop, skip))
         if self._timed is None:
             self._session.origin = time or 0.0
-        self._prepared, self._timed = prepared, time is not None
-        return [gloss for item in due for gloss in self._session.push(*item)]
+        self._timed = time is not None
+        return [gloss for item in due for gloss in self._tick(*item)]
+
+    def _tick(self, frame: SourceFrame, crop: Box | None, late: bool) -> list[Gloss]:
+        front_end = self.card.preprocessing
+        if self._prepared is None or not late or front_end.prepares_late_frames:
+            self._prepared = self._step(frame, crop)
+        return self._session.push(front_end.centre(self._prepared[None]), late)
 
     def flush(self) -> list[Gloss]:
         """Ends the stream and returns its remaining glosses. The next frame starts a new one."""
-        glosses = [g for item in self._resampler.finish() for g in self._session.push(*item)]
+        glosses = [g for item in self._resampler.finish() for g in self._tick(*item)]
         glosses += self._session.flush()
         self.reset()
         return glosses
@@ -98,11 +108,12 @@ class NetworkRecognizer:
     def reset(self) -> None:
         """Forgets the stream."""
         self._session = _Session(self.network, self.card, 0.0)
-        self._resampler: Resampler[tuple[np.ndarray, bool]] = Resampler(self.card.preprocessing.fps)
+        self._resampler: Resampler[_Pushed] = Resampler(self.card.preprocessing.fps)
+        self._step = self.card.preprocessing.step(self.network.folder)
         self._prepared = self._timed = None
 
     def _chunks(self, clip: Clip) -> Iterator[np.ndarray]:
-        frames = read_frames(clip, self.card.preprocessing)
+        frames = self.card.preprocessing.read(clip, self.network.folder)
         while chunk := list(itertools.islice(frames, CHUNK_FRAMES)):
             yield self.card.preprocessing.centre(np.stack(chunk))
 

@@ -1,6 +1,7 @@
 """The stream protocol: prepared frames in, steps of log-probabilities out."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -24,6 +25,8 @@ class Network(Protocol):
     """A Keras model or an exported build."""
 
     card: ModelCard
+    folder: Path | None
+    """Of a build, which may carry files for its front end."""
     lookahead_frames: int | None
     """The most frames that must follow a frame before its step comes out. None: the whole clip."""
 
@@ -75,6 +78,11 @@ class StepSequencer:
         return steps[early:]
 
 
+def preceding(frames: np.ndarray, last: np.ndarray | None = None) -> np.ndarray:
+    """The frame before each. A stream's first frame is its own, so it shows no motion."""
+    return np.concatenate([frames[:1] if last is None else last, frames[:-1]])
+
+
 class Stream:
     """One clip or live session going through a network."""
 
@@ -91,13 +99,17 @@ class Stream:
             skip: spare the frame encoder, and use the last features again.
         """
         if skip and self._features is not None:
-            features = np.repeat(self._features, len(frames), axis=0)
+            features, self._previous = np.repeat(self._features, len(frames), axis=0), frames[-1:]
         else:
-            first = frames[:1] if self._previous is None else self._previous
-            features = self._network.encode(frames, np.concatenate([first, frames[:-1]]))
-        self._previous, self._features = frames[-1:], features[-1:]
+            features = self.encode(frames)
         self.frames += len(frames)
         return self._stacked(self._sequencer.push(features))
+
+    def encode(self, frames: np.ndarray) -> np.ndarray:
+        """The features of the next frames, without the rest of the network."""
+        features = self._network.encode(frames, preceding(frames, self._previous))
+        self._previous, self._features = frames[-1:], features[-1:]
+        return features
 
     def flush(self) -> np.ndarray:
         return self._stacked(self._sequencer.flush())

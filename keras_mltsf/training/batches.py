@@ -16,7 +16,7 @@ from keras_mltsf.data.manifest import Row
 from keras_mltsf.errors import InputError, refuse
 from keras_mltsf.models import MLTSFNet
 from keras_mltsf.settings import changed
-from keras_mltsf.training.augmentation import frame_order, restyle
+from keras_mltsf.training.pacing import frame_order
 from keras_mltsf.training.planning import Batch, Planner, Sample, bucket_lengths
 
 EVALUATED_PIXELS = 400 * 224 * 224
@@ -142,7 +142,7 @@ class Batches(keras.utils.PyDataset):
             inputs["lengths"][place] = len(frames)
             # One look for the whole row: a change of look would tell the model where clips start.
             out = inputs["frames"][place, : len(frames)]
-            restyle(frames, out, self.dataset.preprocessing, self._settings.augment, rng)
+            self.dataset.preprocessing.restyle(frames, out, self._settings.augment, rng)
         return inputs, {"labels": labels, "spans": spans}
 
     def _frames(self, sample: Sample, rng: np.random.Generator) -> list[np.ndarray]:

@@ -20,7 +20,7 @@ import numpy as np
 from keras_mltsf.data.manifest import Row
 from keras_mltsf.data.vocabulary import min_frames
 from keras_mltsf.settings import Settings
-from keras_mltsf.training.augmentation import scaled_length
+from keras_mltsf.training.pacing import scaled_length
 
 MAX_JOINED_SIGNS = 6
 MAX_JOINED_FRAMES = 300

@@ -24,9 +24,9 @@ from keras_mltsf.files import (
     PARTIAL,
     atomic_file,
     claim_folder,
-    read_record,
     write_record,
 )
+from keras_mltsf.formats import read_record, untagged
 from keras_mltsf.models import MLTSFNet
 from keras_mltsf.run_files import (
     CHECKPOINT_FILE,
@@ -66,7 +66,9 @@ class Progress:
 
 def digest(dataset: Dataset) -> str:
     rows = [(row.id, row.glosses, row.signer) for row in dataset.rows]
-    total = hashlib.sha256(msgspec.json.encode([rows, dataset.lengths, dataset.preprocessing]))
+    total = hashlib.sha256(
+        msgspec.json.encode([rows, dataset.lengths, untagged(dataset.preprocessing)])
+    )
     for clip, length in zip(dataset.clips, dataset.lengths, strict=True):
         total.update(clip[np.array([length // 2])][0].tobytes())
     return total.hexdigest()[:16]
@@ -94,7 +96,7 @@ class RunFolder:
         self.path = path
 
     def record(self) -> RunRecord:
-        return read_record(self.path / RECORD_FILE, RunRecord)
+        return read_record(self.path / RECORD_FILE, "run", RunRecord)
 
     def resumes(self, wanted: RunRecord, overwrite: bool) -> bool:
         """Whether this very run lies here unfinished. Refuses to replace any other unasked.

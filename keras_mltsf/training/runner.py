@@ -15,7 +15,8 @@ from keras_mltsf.data.table import write_table
 from keras_mltsf.decoding.language_model import LanguageModel
 from keras_mltsf.decoding.tuning import tune
 from keras_mltsf.errors import InputError
-from keras_mltsf.files import FORMAT_VERSION, StrPath
+from keras_mltsf.files import StrPath
+from keras_mltsf.formats import VERSIONS
 from keras_mltsf.models import MLTSFNet, load_model
 from keras_mltsf.models.evaluation import outputs_of
 from keras_mltsf.models.loading import transfer_weights
@@ -48,7 +49,7 @@ def train(
     train_path, dev_path, init_path = (
         str(Path(path).resolve()) if path else "" for path in (train_manifest, dev_manifest, init)
     )
-    record = RunRecord(FORMAT_VERSION, settings, train_path, dev_path, init_path, {}, versions())
+    record = RunRecord(VERSIONS["run"], settings, train_path, dev_path, init_path, {}, versions())
     folder.resumes(record, overwrite)  # a refusal should not wait for the clips to be read
     if init and Path(init_path).is_relative_to(folder.path.resolve()):
         raise InputError("the starting model lies in the run folder; train into another folder")

@@ -1,69 +1,83 @@
-"""From a stored or pushed frame to what the model sees. Training and the runtime share it."""
+"""The front end for video frames, which the model sees as small square pictures."""
+
+import contextlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import cv2
-import msgspec
 import numpy as np
 
-from keras_mltsf.data.frames import check_size
-from keras_mltsf.data.manifest import Box
+from keras_mltsf.data.frames import SourceFrame, is_track
+from keras_mltsf.data.frontends.base import FrontEnd, Step, describe, once_a_frame, strip_ticks
+from keras_mltsf.data.images import cut_box, is_rgb, resize
+from keras_mltsf.data.manifest import Box, Clip, Row
+from keras_mltsf.data.reading import source_frames
 from keras_mltsf.errors import InputError
+from keras_mltsf.settings import Augmentation, Input
+
+SURVEYED_CLIPS = 16
+DEGREES_PER_ZOOM = 40
+"""A zoom of 0.1 comes with turns of up to 4 degrees."""
+_JPEG = (cv2.IMWRITE_JPEG_QUALITY, 95)
 
 
-class Preprocessing(msgspec.Struct, frozen=True):
-    """What a model expects of its input.
+class Pixels(FrontEnd, frozen=True, tag="pixels"):
+    """Takes RGB frames of any size.
 
     Attributes:
         resize: frames are stretched to a square of this side,
         size: of which the model sees the central square of this side.
         aspect: width over height of the training clips. Other frames keep their height and are
             cut or padded at the sides to this shape first, so all are stretched alike.
-        mean, scale: of each feature of a track. Empty for video.
     """
 
-    fps: float = 25.0
     resize: int = 256
     size: int = 224
     aspect: float = 1.0
-    mean: tuple[float, ...] = ()
-    scale: tuple[float, ...] = ()
 
-    @property
-    def takes_tracks(self) -> bool:
-        return bool(self.mean)
+    preset: ClassVar[str] = "edge"
+    backbones: ClassVar[tuple[str, ...]] = ("fcn", "resnet18", "mobilenetv2")
+    dtype: ClassVar[str] = "uint8"
+    int8_activations: ClassVar[bool] = True
+    prepares_late_frames: ClassVar[bool] = True  # the next frame's motion is measured from it
+
+    @classmethod
+    def survey(cls, rows: Sequence[Row], wanted: Input) -> Self:
+        if 2 * sum(is_track(row.clip.path) for row in rows) > len(rows):
+            raise InputError("these clips are not video; use the preset 'landmarks' or 'tracks'")
+        shapes = []
+        for row in rows[:: len(rows) // SURVEYED_CLIPS + 1]:
+            with contextlib.suppress(InputError, OSError):
+                frame = next(source_frames(row.clip, wanted.fps))
+                if is_rgb(pixels := frame.load()):
+                    height, width = cut_box(pixels, row.clip.crop).shape[:2]
+                    shapes.append((width * frame.pixel_aspect / height, max(width, height)))
+        if not shapes:
+            return cls(wanted.fps, wanted.resize, wanted.size)
+        aspect, side = (sorted(values)[len(values) // 2] for values in zip(*shapes, strict=True))
+        resize = wanted.resize if wanted.enlarge else min(wanted.resize, max(side, 40))
+        size = wanted.size if resize == wanted.resize else resize * wanted.size // wanted.resize
+        return cls(wanted.fps, resize, size, aspect)
 
     @property
     def frame_shape(self) -> tuple[int, ...]:
-        return (len(self.mean),) if self.takes_tracks else (self.size, self.size, 3)
+        return self.size, self.size, 3
 
-    @property
-    def dtype(self) -> str:
-        return "float32" if self.takes_tracks else "uint8"
+    def check(self, frame: np.ndarray, crop: Box | None) -> None:
+        if not is_rgb(frame):
+            raise InputError(f"the model takes uint8 RGB video frames, not {describe(frame)}")
+        cut_box(frame, crop)
 
-    def prepare(
-        self,
-        frame: np.ndarray,
-        before: np.ndarray | None = None,
-        crop: Box | None = None,
-        pixel_aspect: float = 1.0,
-    ) -> np.ndarray:
-        """An RGB frame at `resize`, or a row of a track with its missing points filled.
+    def step(self, build: Path | None = None) -> Step:
+        return once_a_frame(self._prepare)
 
-        Args:
-            before: the prepared frame before this one. A missing point keeps its value there.
-        """
-        if self.takes_tracks:
-            if frame.shape != self.frame_shape:
-                raise InputError(
-                    f"the model takes tracks of {len(self.mean)} features, not {_name(frame)}"
-                )
-            known = self.mean if before is None else before
-            return np.where(np.isfinite(frame), frame, known).astype(np.float32)
-        if frame.ndim != 3 or frame.shape[2] != 3 or frame.dtype != np.uint8 or not frame.size:
-            raise InputError(f"the model takes uint8 RGB video frames, not {_name(frame)}")
-        check_size(frame.shape[1], frame.shape[0])
+    def _prepare(self, source: SourceFrame, crop: Box | None) -> np.ndarray:
+        frame = source.load()
+        self.check(frame, crop)
         frame = cut_box(frame, crop)
         height, width = frame.shape[:2]
-        wanted = max(1, round(height * self.aspect / pixel_aspect))
+        wanted = max(1, round(height * self.aspect / source.pixel_aspect))
         left = abs(width - wanted) // 2
         if width > wanted:
             frame = frame[:, left : left + wanted]
@@ -71,43 +85,76 @@ class Preprocessing(msgspec.Struct, frozen=True):
             frame = cv2.copyMakeBorder(
                 frame, 0, 0, left, wanted - width - left, cv2.BORDER_REPLICATE
             )
-        return resize(frame, self.resize)
+        return resize(frame, self.resize, self.resize)
 
     def centre(self, frames: np.ndarray) -> np.ndarray:
-        """The part of prepared frames, `(time, ...)`, that the model sees outside training."""
-        if self.takes_tracks:
-            return frames
         margin = (self.resize - self.size) // 2
         return frames[:, margin : margin + self.size, margin : margin + self.size]
 
+    def restyle(
+        self,
+        frames: Sequence[np.ndarray],
+        out: np.ndarray,
+        augment: Augmentation,
+        rng: np.random.Generator,
+    ) -> None:
+        size = self.size
+        left, top = rng.integers(0, self.resize - size + 1, 2)
+        flip = augment.flip and rng.random() < 0.5
+        warp = _warp(size, (left, top), flip, augment.zoom, rng) if augment.zoom else None
+        tint = _tint(augment.colour, rng) if augment.colour else None
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        for frame, target in zip(frames, out, strict=True):
+            if warp is not None:
+                cv2.warpAffine(frame, warp, (size, size), target, flags, cv2.BORDER_REPLICATE)
+            elif flip:
+                cv2.flip(frame[top : top + size, left : left + size], 1, target)
+            else:
+                target[:] = frame[top : top + size, left : left + size]
+            if tint is not None:
+                cv2.transform(target, tint, target)
 
-def resize(frame: np.ndarray, side: int) -> np.ndarray:
-    """Averages over areas when both axes shrink; otherwise interpolates linearly."""
-    method = cv2.INTER_AREA if min(frame.shape[:2]) >= side else cv2.INTER_LINEAR
-    return cv2.resize(frame, (side, side), interpolation=method)
+    def encode(self, frame: np.ndarray) -> bytes:
+        return cv2.imencode(".jpg", cv2.cvtColor(frame, cv2.COLOR_RGB2BGR), _JPEG)[1].tobytes()
+
+    def decode(self, data: np.ndarray) -> np.ndarray:
+        return cv2.imdecode(data, cv2.IMREAD_COLOR_RGB)
+
+    def strip(self, frames: np.ndarray, clip: Clip) -> np.ndarray:
+        return np.concatenate(frames[strip_ticks(len(frames))], 1)
+
+    def drawn_frames(self, count: int) -> np.ndarray:
+        """Wide, and changed by any turn, mirror or swap of colours."""
+        height, width = self.resize * 3 // 2, self.resize * 2
+        pictures = np.full((count, height, width, 3), (40, 80, 160), np.uint8)
+        pictures[:, : height // 3, : width // 2] = (200, 60, 30)
+        for number, picture in enumerate(pictures):
+            centre = (width * (12 + number) // 32, height * (20 - number) // 32)
+            cv2.circle(picture, centre, self.resize // 6, (230, 190, 120), -1)
+        return pictures
+
+    def write_vectors(self, raw: np.ndarray, inputs: np.ndarray, folder: Path) -> dict[str, Any]:
+        for name, images in (("raw", raw), ("input", inputs)):
+            for number, image in enumerate(images):
+                png = cv2.imencode(".png", image[..., ::-1], (cv2.IMWRITE_PNG_COMPRESSION, 9))[1]
+                (folder / f"{name}_{number}.png").write_bytes(png.tobytes())
+        return {}
 
 
-def cut_box(frame: np.ndarray, box: Box | None) -> np.ndarray:
-    if box is None:
-        return frame
-    left, top, width, height = box
-    if min(left, top, width - 1, height - 1) < 0 or (
-        left + width > frame.shape[1] or top + height > frame.shape[0]
-    ):
-        raise InputError(
-            f"the crop box '{left} {top} {width} {height}' (left top width height) leaves the "
-            f"{frame.shape[1]}x{frame.shape[0]} frame"
-        )
-    return frame[top : top + height, left : left + width]
+def _tint(colour: float, rng: np.random.Generator) -> np.ndarray:
+    """The affine map of a pixel's colour."""
+    contrast, brightness = rng.uniform(-1, 1, 2) * colour
+    cast = rng.uniform(-1, 1, 3) * colour / 4
+    return np.c_[np.diag(1 + contrast + cast), np.full(3, 128 * (brightness - contrast))]
 
 
-def _name(frame: np.ndarray) -> str:
-    if frame.ndim == 1:
-        return f"a track of {len(frame)} features"
-    return f"{frame.dtype} frames of shape {frame.shape}"
-
-
-def with_square_pixels(frame: np.ndarray, pixel_aspect: float) -> np.ndarray:
-    if pixel_aspect == 1:
-        return frame
-    return cv2.resize(frame, (round(frame.shape[1] * pixel_aspect), frame.shape[0]))
+def _warp(
+    size: int, corner: tuple[int, int], flip: bool, zoom: float, rng: np.random.Generator
+) -> np.ndarray:
+    """The matrix from a pixel of the crop to its place in the prepared frame."""
+    scale = np.exp(zoom * (rng.uniform(-1, 1) + rng.uniform(-0.3, 0.3, 2)))
+    angle = np.radians(rng.uniform(-1, 1) * zoom * DEGREES_PER_ZOOM)
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    linear = turn * scale * (-1 if flip else 1, 1)
+    middle = np.full(2, (size - 1) / 2)
+    return np.c_[linear, corner + middle - linear @ middle]
