@@ -48,7 +48,7 @@ class Input(Section, frozen=True):
 
 
 class Architecture(Section, frozen=True):
-    backbone: Literal["fcn", "resnet18", "mobilenetv2", "dense"] = "fcn"
+    backbone: Literal["fcn", "resnet18", "mobilenetv2", "dense", "landmarks"] = "fcn"
     weights: str = ""
     backbone_widths: Annotated[tuple[Width, ...], Meta(min_length=1)] = (
         32, 32, 64, 64, 128, 128, 256, 256, 512, 512,
@@ -84,6 +84,7 @@ class Augmentation(Section, frozen=True):
     repeat_and_drop: Jitter = 0.0
     speed: Jitter = 0.0
     hold: Share = 0.0
+    doubles: Jitter = 0.0
     flip: bool = False
     zoom: Jitter = 0.0
     colour: Jitter = 0.0
@@ -113,10 +114,14 @@ class Decoding(Section, frozen=True):
     lm_order: Annotated[int, Meta(ge=1, le=6)] = 3
     lm_weight: Weight = 0.5
     gloss_bonus: float = 0.0
+    entry_penalty: Weight | None = None
 
     def __str__(self) -> str:
-        search = f"beam {self.beam}" if self.beam > 1 else "greedy"
-        search += " with a language model" * (self.beam > 1 and self.language_model)
+        search = "Viterbi" if self.entry_penalty else "greedy"
+        if self.beam > 1:
+            search = f"beam {self.beam}"
+            if self.language_model:
+                search += " with a language model"
         return f"{self.protocol}, {search}, repeats {'merged' if self.merge_repeats else 'kept'}"
 
 

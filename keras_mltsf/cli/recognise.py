@@ -36,7 +36,7 @@ def transcribe(
 ) -> None:
     """Recognise the glosses of recordings. Exits with 1 if any could not be read."""
     from keras_mltsf.data import Clip
-    from keras_mltsf.data.frames import find_clips, is_track
+    from keras_mltsf.data.frames import find_clips, is_array, is_pose
     from keras_mltsf.data.manifest import parse_box
     from keras_mltsf.progress import with_progress
 
@@ -48,7 +48,7 @@ def transcribe(
     recognizer, failed = keras_mltsf.Recognizer(model, threads, beam, lm), 0
     for path in with_progress(paths, "Transcribing", len(paths)):
         try:
-            rate = fps if path.is_dir() or is_track(path) else None
+            rate = fps if path.is_dir() or is_array(path) or is_pose(path) else None
             glosses = recognizer.transcribe(Clip(path, fps=rate, crop=box))
         except InputError as error:
             tell(f"Error: {error}")

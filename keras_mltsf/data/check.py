@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from keras_mltsf.data.dataset import map_rows, read_training_clip, too_short
+from keras_mltsf.data.dataset import map_rows, read_training_clip, unlearnable
 from keras_mltsf.data.frontends import FrontEnd, survey
 from keras_mltsf.data.manifest import Row, parse_manifest
 from keras_mltsf.data.table import Problem
@@ -21,6 +21,7 @@ class _Measured:
     row: Row
     frames: int
     digest: bytes
+    fault: Problem | None
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,15 @@ def check(manifests: Sequence[StrPath], settings: Settings) -> Findings:
 
     def measure(row: Row) -> _Measured:
         frames = read_training_clip(row, preprocessing)
-        return _Measured(row, len(frames), hashlib.sha256(frames.data).digest())
+        fault = unlearnable(row, len(frames), settings.model.stride, preprocessing, lambda: frames)
+        return _Measured(row, len(frames), hashlib.sha256(frames.data).digest(), fault)
 
+    preprocessing.read_ahead([row.clip for rows, _ in parsed for row in rows])
     counts, problems, measured = [], [], []
     for path, (rows, faults) in zip(manifests, parsed, strict=True):
         clips, unreadable = map_rows(measure, rows, f"Checking {path}")
-        short = [too_short(clip.row, clip.frames, settings.model.stride) for clip in clips]
-        problems += sorted([*faults, *unreadable, *filter(None, short)], key=lambda p: p.row)
+        useless = [clip.fault for clip in clips if clip.fault]
+        problems += sorted([*faults, *unreadable, *useless], key=lambda p: p.row)
         measured.append(clips)
         glosses = [gloss for row in rows for gloss in row.glosses]
         lengths = [clip.frames for clip in clips] or [0]

@@ -1,9 +1,7 @@
 """A manifest's clips, checked and ready to be batched."""
 
 import itertools
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
@@ -15,7 +13,7 @@ from keras_mltsf.data.table import Problem
 from keras_mltsf.data.vocabulary import Vocabulary, min_frames
 from keras_mltsf.errors import InputError, refuse
 from keras_mltsf.files import StrPath, cache_folder
-from keras_mltsf.progress import with_progress
+from keras_mltsf.parallel import on_all_cores
 from keras_mltsf.settings import Settings, load_settings
 
 MAX_TRAINING_FRAMES = 3000
@@ -49,6 +47,7 @@ class Dataset:
         if limit and len(self.rows) > limit:
             self.rows = [self.rows[i * len(self.rows) // limit] for i in range(limit)]
         self.preprocessing = preprocessing or survey(self.rows, self.settings)
+        self.preprocessing.read_ahead([row.clip for row in self.rows])
         self.clips, unreadable = map_rows(self._loader(), self.rows, f"Reading {manifest}")
         refuse(sorted(problems + unreadable, key=lambda problem: problem.row))
         self.lengths = [len(clip) for clip in self.clips]
@@ -61,10 +60,12 @@ class Dataset:
         glosses = {gloss for row in self.rows for gloss in row.glosses}
         return Vocabulary(sorted(glosses), self.preprocessing)
 
+    def prepared(self, index: int) -> np.ndarray:
+        return np.asarray(self.clips[index][np.arange(self.lengths[index])])
+
     def frames(self, index: int) -> np.ndarray:
         """A whole clip, as the model sees it outside training."""
-        stored = self.clips[index][np.arange(self.lengths[index])]
-        return self.preprocessing.centre(np.asarray(stored))
+        return self.preprocessing.centre(self.prepared(index))
 
     def _loader(self) -> Callable[[Row], Frames]:
         def read(row: Row) -> np.ndarray:
@@ -108,8 +109,15 @@ def read_training_clip(row: Row, front_end: FrontEnd) -> np.ndarray:
     return np.stack(frames)
 
 
-def too_short(row: Row, frames: int, stride: int) -> Problem | None:
-    """Why CTC cannot learn from this clip, if it cannot."""
+def unlearnable(
+    row: Row, frames: int, stride: int, front_end: FrontEnd, load: Callable[[], np.ndarray]
+) -> Problem | None:
+    """Why a model cannot learn from this clip, if it cannot."""
+    fault = front_end.fault(load) if row.glosses else ""
+    return row.problem(f"{row.clip.path}: {fault}") if fault else _too_short(row, frames, stride)
+
+
+def _too_short(row: Row, frames: int, stride: int) -> Problem | None:
     needed = min_frames(row.glosses, stride)
     if frames >= needed:
         return None
@@ -130,11 +138,7 @@ def map_rows(
         except InputError as error:
             return row.problem(error)
 
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 16))
-    try:
-        outcomes = list(with_progress(pool.map(attempt, rows), description, len(rows)))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    outcomes = on_all_cores(attempt, rows, description)
     return (
         [outcome for outcome in outcomes if not isinstance(outcome, Problem)],
         [outcome for outcome in outcomes if isinstance(outcome, Problem)],

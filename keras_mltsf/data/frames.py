@@ -1,5 +1,6 @@
 """Frames as they are stored, and the readers of frame folders and tracks."""
 
+import contextlib
 import functools
 import re
 from collections.abc import Callable, Iterator
@@ -14,6 +15,8 @@ from keras_mltsf.errors import InputError
 
 MAX_SIDE = 8192
 MAX_FEATURES = 8192
+TUTORIAL_VALUES = 1662
+"""Of one frame, as tutorials flatten the output of MediaPipe Holistic."""
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
 VIDEO_SUFFIXES = {
     ".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts",
@@ -45,8 +48,19 @@ def check_size(width: int, height: int) -> None:
         raise InputError(f"frames of {width}x{height} are over the limit of {MAX_SIDE} px a side")
 
 
-def is_track(path: Path) -> bool:
+def is_array(path: Path) -> bool:
     return path.suffix.lower() == ".npy"
+
+
+def is_pose(path: Path) -> bool:
+    return path.suffix.lower() == ".pose"
+
+
+def open_array(path: Path) -> np.ndarray:
+    try:
+        return np.lib.format.open_memmap(path, mode="r")
+    except (ValueError, EOFError) as error:
+        raise InputError(f"not a readable .npy array ({error})") from None
 
 
 def visible_entries(folder: Path) -> list[Path]:
@@ -77,13 +91,24 @@ def list_frames(folder: Path) -> list[Path]:
     return found[0]
 
 
+def list_arrays(folder: Path) -> list[Path]:
+    """The numbered arrays of a folder, if each holds the landmarks of one frame."""
+    files = [p for p in visible_entries(folder) if is_array(p) and re.search("[0-9]", p.stem)]
+    with contextlib.suppress(InputError):
+        if files and open_array(files[0]).shape == (TUTORIAL_VALUES,):
+            return files
+    return []
+
+
 def find_clips(folder: Path) -> list[Path]:
-    """The videos, tracks and frame folders at or below a folder."""
+    """The videos, arrays, `.pose` files and frame folders at or below a folder."""
+    if list_arrays(folder):
+        return [folder]
     found = []
     for entry in visible_entries(folder):
         if entry.is_dir():
             found += find_clips(entry)
-        elif entry.suffix.lower() in VIDEO_SUFFIXES or is_track(entry):
+        elif entry.suffix.lower() in VIDEO_SUFFIXES or is_array(entry) or is_pose(entry):
             found.append(entry)
     return found or ([folder] if list_frames(folder) else [])
 
@@ -97,10 +122,7 @@ def read_folder(clip: Clip, fps: float) -> Iterator[SourceFrame]:
 
 
 def read_track(clip: Clip, fps: float) -> Iterator[SourceFrame]:
-    try:
-        track = np.lib.format.open_memmap(clip.path, mode="r")
-    except (ValueError, EOFError) as error:
-        raise InputError(f"not a readable .npy array ({error})") from None
+    track = open_array(clip.path)
     if track.ndim != 2 or not track.size or track.dtype.kind not in "fiu":
         raise InputError(
             f"a track must be numbers of shape (frames, features), not {track.dtype} {track.shape}"

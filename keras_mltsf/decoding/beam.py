@@ -54,6 +54,7 @@ class BeamSearch:
         self._glosses, self._decoding, self._lm, self._patience = glosses, decoding, lm, patience
         # A prefix starts with the last class already handed out, to tell a repeat from a run.
         self._beam: dict[Prefix, _Hypothesis] = {(BLANK,): _Hypothesis((START,), 0.0, blank=0.0)}
+        self._bonus = decoding.gloss_bonus - (decoding.entry_penalty or 0)
         self._step = 0
         self.settled = 0
 
@@ -91,7 +92,7 @@ class BeamSearch:
                 longer = (*prefix, label)
                 if longer not in beam:
                     gloss = self._glosses[label - 1]
-                    prior = old.prior + self._weigh(old.history, gloss) + self._decoding.gloss_bonus
+                    prior = old.prior + self._weigh(old.history, gloss) + self._bonus
                     history = (*old.history, gloss)[-self._lm.order :] if self._lm else ()
                     beam[longer] = _Hypothesis(history, prior)
                 runs = (*old.runs, Emission(label, step, step, min(1.0, math.exp(log_prob))))

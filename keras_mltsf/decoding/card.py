@@ -12,6 +12,8 @@ from keras_mltsf.decoding.alignment import best_path
 from keras_mltsf.decoding.beam import CLASS_MARGIN, BeamSearch
 from keras_mltsf.decoding.emissions import REACH_SECONDS, Gloss, GreedySearch, Search, Timeline
 from keras_mltsf.decoding.language_model import LanguageModel
+from keras_mltsf.decoding.chains import BEAM_PENALTIES, LONGEST_JUMP, Chains, ChainSearch
+from keras_mltsf.decoding.templates import Templates
 from keras_mltsf.errors import InputError
 from keras_mltsf.settings import Decoding
 
@@ -21,10 +23,13 @@ _parsed = functools.lru_cache(maxsize=4)(LanguageModel.from_arpa)
 
 
 class ModelCard(msgspec.Struct, frozen=True):
-    """Attributes:
-    vocabulary: the glosses of classes 1, 2 and so on.
-    stride: frames to one step of output.
-    arpa: the language model, used when `decoding.beam` is above 1. May be empty.
+    """A model's glosses, front end and decoder.
+
+    Attributes:
+        vocabulary: the glosses of classes 1, 2 and so on.
+        stride: frames to one step of output.
+        arpa: the language model, used when `decoding.beam` is above 1. May be empty.
+        templates: of a taught build, whose steps score poses where a network's score classes.
     """
 
     vocabulary: tuple[str, ...]
@@ -32,6 +37,7 @@ class ModelCard(msgspec.Struct, frozen=True):
     stride: int
     decoding: Decoding = Decoding()
     arpa: str = ""
+    templates: Templates | None = None
 
     @property
     def step_seconds(self) -> float:
@@ -52,17 +58,32 @@ class ModelCard(msgspec.Struct, frozen=True):
             "reach_seconds": REACH_SECONDS,
             "patience_seconds": PATIENCE_SECONDS,
             "class_margin": CLASS_MARGIN,
+            "longest_jump": LONGEST_JUMP,
+            "beam_penalties": BEAM_PENALTIES,
         }
 
     def language_model(self) -> LanguageModel:
         return _parsed(self.arpa)
 
+    @property
+    def columns(self) -> int:
+        """Of a step's scores."""
+        return 1 + (sum(self.templates.lengths) if self.templates else len(self.vocabulary))
+
+    def chains(self) -> Chains:
+        penalty, count = self.decoding.entry_penalty or 0.0, len(self.vocabulary)
+        if self.templates:
+            return self.templates.chains(penalty)
+        return Chains(range(1, count + 1), [1] * count, [penalty] * count)
+
     def search(self) -> Search:
-        if self.decoding.beam == 1:
-            return GreedySearch()
-        lm = self.language_model() if self.arpa and self.decoding.language_model else None
         patience = math.ceil(PATIENCE_SECONDS / self.step_seconds)
-        return BeamSearch(self.vocabulary, self.decoding, lm, patience)
+        if self.decoding.beam > 1:
+            lm = self.language_model() if self.arpa and self.decoding.language_model else None
+            return BeamSearch(self.vocabulary, self.decoding, lm, patience)
+        if self.decoding.entry_penalty:
+            return ChainSearch(self.chains(), len(self.vocabulary) + 1, patience)
+        return GreedySearch()
 
     def timeline(self) -> Timeline:
         return Timeline(self.vocabulary, self.step_seconds, self.decoding.merge_repeats)

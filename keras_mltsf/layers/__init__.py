@@ -6,6 +6,8 @@ from keras_mltsf.layers.cma import ContentDependentMultiScaleAggregator
 from keras_mltsf.layers.fcn_backbone import FCNBackbone
 from keras_mltsf.layers.frame_encoder import FrameEncoder
 from keras_mltsf.layers.gloss_encoder import GlossEncoder
+from keras_mltsf.layers.landmark_encoder import LandmarkEncoder
+from keras_mltsf.layers.landmark_features import LandmarkFeatures
 from keras_mltsf.layers.mltsf import MultiScaleLocalTemporalSimilarityFusion
 from keras_mltsf.layers.ptc import PositionAwareTemporalConvolver
 from keras_mltsf.layers.recurrent_context import RecurrentContext
@@ -29,6 +31,8 @@ __all__ = [
     "FCNBackbone",
     "FrameEncoder",
     "GlossEncoder",
+    "LandmarkEncoder",
+    "LandmarkFeatures",
     "MaskedBatchNorm",
     "MultiScaleLocalTemporalSimilarityFusion",
     "PositionAwareTemporalConvolver",

@@ -2,5 +2,6 @@
 
 from keras_mltsf.losses.ctc import Clips, ctc_loss
 from keras_mltsf.losses.enhancement import best_paths, enhancement_loss
+from keras_mltsf.losses.stepwise import stepwise_loss
 
-__all__ = ["Clips", "best_paths", "ctc_loss", "enhancement_loss"]
+__all__ = ["Clips", "best_paths", "ctc_loss", "enhancement_loss", "stepwise_loss"]

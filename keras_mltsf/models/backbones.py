@@ -4,7 +4,7 @@ import keras
 
 from keras_mltsf.data.frontends import FrontEnd
 from keras_mltsf.errors import InputError
-from keras_mltsf.layers import FCNBackbone, FrameEncoder, MaskedBatchNorm, TrackEncoder
+from keras_mltsf.layers import FCNBackbone, FrameEncoder, LandmarkEncoder, MaskedBatchNorm, TrackEncoder
 from keras_mltsf.layers.common import Tensor
 from keras_mltsf.layers.standardise import Standardise
 from keras_mltsf.models.light_convolutions import Depthwise, Pointwise
@@ -19,7 +19,7 @@ _RESNET18 = ((64, 2, 1), (128, 2, 2), (256, 2, 2), (512, 2, 2))
 _MOBILENETV2 = ((24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1))
 
 
-_ENCODERS: dict[str, type[FrameEncoder]] = {"dense": TrackEncoder}
+_ENCODERS: dict[str, type[FrameEncoder]] = {"dense": TrackEncoder, "landmarks": LandmarkEncoder}
 
 
 def frame_encoder(
@@ -46,6 +46,9 @@ def _named_backbone(architecture: Architecture, front_end: FrontEnd) -> keras.la
     widths = architecture.backbone_widths
     if architecture.backbone == "dense":
         return keras.Sequential([keras.layers.Dense(width, "relu") for width in widths])
+    if architecture.backbone == "landmarks":
+        dense = [keras.layers.Dense(width, "relu") for width in widths]
+        return keras.Sequential([keras.layers.Dropout(architecture.dropout / 2), *dense])
     if architecture.backbone == "fcn":
         return FCNBackbone(widths, architecture.downsample)
     builder = resnet18 if architecture.backbone == "resnet18" else mobilenetv2

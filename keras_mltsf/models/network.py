@@ -15,7 +15,7 @@ from keras_mltsf.errors import InputError
 from keras_mltsf.formats import VERSIONS, upgraded
 from keras_mltsf.layers.common import Tensor, serializable, validity
 from keras_mltsf.layers.streaming import State, strided
-from keras_mltsf.losses import Clips, ctc_loss, enhancement_loss
+from keras_mltsf.losses import Clips, ctc_loss, enhancement_loss, stepwise_loss
 from keras_mltsf.models.backbones import frame_encoder
 from keras_mltsf.models.curriculum import RUNNING, Curriculum
 from keras_mltsf.models.evaluation import LabelledBatches, loss_and_wer, outputs_of
@@ -185,9 +185,22 @@ class MLTSFNet(keras.Model):
     ) -> Tensor:
         if sample_weight is not None:
             raise InputError("MLTSFNet takes no sample or class weights; repeat the clips instead")
+        settings, loss = self.architecture, 0.0
+        heads = [y_pred[name] for name in ("log_probs", "auxiliary") if name in y_pred]
+        weights = (1.0, settings.auxiliary_weight)
+        if isinstance(y, dict) and "steps" in y:
+            loss += sum(w * stepwise_loss(y["steps"], h) for w, h in zip(weights, heads, strict=False))
+        if not isinstance(y, dict) or "labels" in y:
+            loss += self._sentence_loss(y, y_pred, heads, training)
+        if training and settings.l2:  # equation 15; halved, so that the gradient is l2 * weight
+            kernels = (w for w in self.trainable_weights if len(w.shape) > 1)
+            loss += settings.l2 / 2 * sum(ops.sum(ops.square(w)) for w in kernels)
+        loss = ops.reshape(sum(self.losses, loss), (1,))
+        return _ShareOfReplica(name="loss", dtype="float32")(loss, loss)
+
+    def _sentence_loss(self, y: Any, y_pred: Any, heads: list[Tensor], training: bool) -> Tensor:
         settings, log_probs = self.architecture, y_pred["log_probs"]
         clips = Clips.from_targets(y, log_probs, y_pred["lengths"])
-        heads = [y_pred[name] for name in ("log_probs", "auxiliary") if name in y_pred]
         prior_stage, enhancement_stage = ops.unstack(ops.convert_to_tensor(self.stages))
         prior_weight = None
         if training and settings.prior_weight:
@@ -200,11 +213,7 @@ class MLTSFNet(keras.Model):
                 ops.equal(enhancement_stage, RUNNING), settings.enhancement_weight, 0.0
             )
             loss += weight * enhancement_loss(clips, log_probs, y_pred["enhancement"])
-        if training and settings.l2:  # equation 15; halved, so that the gradient is l2 * weight
-            kernels = (w for w in self.trainable_weights if len(w.shape) > 1)
-            loss += settings.l2 / 2 * sum(ops.sum(ops.square(w)) for w in kernels)
-        loss = ops.reshape(sum(self.losses, loss), (1,))
-        return _ShareOfReplica(name="loss", dtype="float32")(loss, loss)
+        return loss
 
     def fit(self, *args: Any, callbacks: Any = None, **kwargs: Any) -> Any:
         """Keras's `fit`, which here also brings in the late parts of the model on time."""

@@ -87,7 +87,7 @@ class Stream:
     """One clip or live session going through a network."""
 
     def __init__(self, network: Network) -> None:
-        self.frames = 0
+        self.frames, self._columns = 0, network.card.columns
         self._network, self._sequencer = network, network.sequencer()
         self._previous: np.ndarray | None = None
         self._features: np.ndarray | None = None
@@ -115,4 +115,4 @@ class Stream:
         return self._stacked(self._sequencer.flush())
 
     def _stacked(self, steps: list[np.ndarray]) -> np.ndarray:
-        return np.array(steps, np.float32).reshape(-1, len(self._network.card.vocabulary) + 1)
+        return np.array(steps, np.float32).reshape(-1, self._columns)

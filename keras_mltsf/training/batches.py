@@ -1,26 +1,31 @@
 """A dataset's clips as batches for `model.fit`."""
 
 import bisect
-import functools
 import os
 import sys
 import threading
 from collections.abc import Iterator
+from functools import lru_cache, partial
 from typing import Any
 
 import keras
 import numpy as np
 
-from keras_mltsf.data.dataset import Dataset, too_short
+from keras_mltsf.data.dataset import Dataset, unlearnable
+from keras_mltsf.data.frontends.composing import Composer
 from keras_mltsf.data.manifest import Row
 from keras_mltsf.errors import InputError, refuse
 from keras_mltsf.models import MLTSFNet
 from keras_mltsf.settings import changed
-from keras_mltsf.training.pacing import frame_order
+from keras_mltsf.training.rows import RowFiller
+from keras_mltsf.losses.stepwise import UNKNOWN
 from keras_mltsf.training.planning import Batch, Planner, Sample, bucket_lengths
 
 EVALUATED_PIXELS = 400 * 224 * 224
 """In one batch, as far as clips allow."""
+
+ENTRY_PENALTY = 8.0
+"""For a model that is taught frame by frame alone. CTC's brief marks could not pay it."""
 
 Arrays = dict[str, np.ndarray]
 
@@ -37,7 +42,7 @@ class Batches(keras.utils.PyDataset):
         shard: this process's number and the number of processes; each gets its share of the rows.
 
     Attributes:
-        skipped: the clips left out of training, because their labels cannot fit.
+        skipped: the clips left out of training, as their labels cannot fit or they show no hand.
     """
 
     def __init__(
@@ -64,20 +69,36 @@ class Batches(keras.utils.PyDataset):
             for row in dataset.rows for gloss in row.glosses if gloss not in self._vocabulary
         ])  # fmt: skip
         faults = [
-            too_short(*pair, self._stride)
-            for pair in zip(dataset.rows, dataset.lengths, strict=True)
+            unlearnable(row, length, self._stride, dataset.preprocessing, partial(dataset.prepared, i))
+            for i, (row, length) in enumerate(zip(dataset.rows, dataset.lengths, strict=True))
         ]
         self.skipped = [fault for fault in faults if fault]
         usable = [index for index, fault in enumerate(faults) if not fault]
         if not usable:
-            refuse([*self.skipped, "no clip is left to learn from; try a smaller model.stride"])
+            refuse([*self.skipped, "no clip is left to learn from"])
         for problem in self.skipped:
             print(f"Skipping {problem}", file=sys.stderr)
-        self._planner = Planner(dataset.rows, dataset.lengths, usable, self._settings)
-        self._plan = functools.lru_cache(maxsize=3)(self._planner.plan)
+        self._planner = Planner(dataset.rows, self._usual_lengths(usable, model), usable, self._settings)
+        self._plan = lru_cache(maxsize=3)(self._planner.plan)
         self._pass_starts, self._in_epoch = [0], False
         self._steps = max(len(self._plan(0)), min(len(self._planner.buckets), 2))
         self._lock = threading.Lock()
+
+    def _usual_lengths(self, usable: list[int], model: MLTSFNet) -> list[int]:
+        """Each clip's length in a row. Also settles which losses and which search the clips need."""
+        dataset, lengths = self.dataset, list(self.dataset.lengths)
+        composer = dataset.preprocessing.composer(self._settings.augment, np.random.default_rng(0))
+        counts = {index: len(dataset.rows[index].glosses) for index in usable}
+        composed = [index for index in usable if composer and counts[index] <= 1]
+        for index in composed:
+            lengths[index] = Composer.usual_length(dataset.prepared(index))
+        self._targets = ["steps"] if composed else []
+        if len(composed) < len(usable):
+            self._targets += ["labels", "spans"]
+        if composed and model.card.decoding.entry_penalty is None:
+            share = sum(counts[index] for index in composed) / max(sum(counts.values()), 1)
+            model.card = model.card.with_decoding(entry_penalty=round(ENTRY_PENALTY * share, 2))
+        return lengths
 
     def __len__(self) -> int:
         return self._steps if self.training else len(self._whole)
@@ -130,29 +151,22 @@ class Batches(keras.utils.PyDataset):
         inputs = self._empty_inputs(len(own), length)
         labels = np.zeros((len(own), self._planner.slots, self._planner.label_length), np.int32)
         spans = np.zeros((len(own), self._planner.slots, 2), np.int32)
+        steps = np.full((len(own), length // self._stride), UNKNOWN, np.int32)
         for place, number in enumerate(own):
             rng = np.random.default_rng([self._settings.training.seed, step, number, 1])
-            frames: list[np.ndarray] = []
+            row = RowFiller(self.dataset, self._vocabulary, rng)
             for slot, sample in enumerate(rows[number]):
-                start = len(frames)
-                frames += self._frames(sample, rng)
-                glosses = [g for index, _ in sample.parts for g in self.dataset.rows[index].glosses]
-                labels[place, slot, : len(glosses)] = self._vocabulary.encode(glosses)
-                spans[place, slot] = start // self._stride, len(sample) // self._stride
-            inputs["lengths"][place] = len(frames)
+                start = len(row.frames)
+                if (label := row.add(sample)) is not None:
+                    labels[place, slot, : len(label)] = label
+                    spans[place, slot] = start // self._stride, len(sample) // self._stride
+            count = inputs["lengths"][place] = len(row.frames)
+            steps[place, : count // self._stride] = row.classes[self._stride // 2 :: self._stride]
             # One look for the whole row: a change of look would tell the model where clips start.
-            out = inputs["frames"][place, : len(frames)]
-            self.dataset.preprocessing.restyle(frames, out, self._settings.augment, rng)
-        return inputs, {"labels": labels, "spans": spans}
-
-    def _frames(self, sample: Sample, rng: np.random.Generator) -> list[np.ndarray]:
-        dataset, augment = self.dataset, self._settings.augment
-        frames: list[np.ndarray] = []
-        for index, length in sample.parts:
-            frames.extend(
-                dataset.clips[index][frame_order(dataset.lengths[index], length, augment, rng)]
-            )
-        return frames[:1] * sample.lead + frames + frames[-1:] * sample.tail
+            out = inputs["frames"][place, :count]
+            self.dataset.preprocessing.restyle(row.frames, out, self._settings.augment, rng)
+        targets = {"labels": labels, "spans": spans, "steps": steps}
+        return inputs, {name: targets[name] for name in self._targets}
 
     def _group_whole_clips(self) -> list[tuple[int, int, list[int]]]:
         """Each batch's rows, padded length and clips. The first two differ if any do."""

@@ -127,7 +127,10 @@ class Planner:
         samples: list[Sample] = []
         for clips in self._signs.values():
             room = 0
-            for index in rng.permutation(clips * self._repeats).tolist():
+            order = rng.permutation(clips * self._repeats)
+            if doubles := self._settings.augment.doubles:
+                order = order.repeat(1 + (rng.random(len(order)) < doubles))
+            for index in order.tolist():
                 part = self._part(index, rng)
                 if not room or len(samples[-1]) + part[1] > self._joined_limit:
                     samples.append(Sample())

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from typing import get_args
 
 from keras_mltsf.data.frontends.base import FrontEnd
+from keras_mltsf.data.frontends.landmarks import Landmarks
 from keras_mltsf.data.frontends.pixels import Pixels
 from keras_mltsf.data.frontends.tracks import Tracks
 from keras_mltsf.data.manifest import Row
 from keras_mltsf.settings import Settings
 
-AnyFrontEnd = Pixels | Tracks
+AnyFrontEnd = Pixels | Tracks | Landmarks
 
-__all__ = ["AnyFrontEnd", "FrontEnd", "Pixels", "Tracks", "survey"]
+__all__ = ["AnyFrontEnd", "FrontEnd", "Landmarks", "Pixels", "Tracks", "survey"]
 
 
 def survey(rows: Sequence[Row], settings: Settings) -> AnyFrontEnd:

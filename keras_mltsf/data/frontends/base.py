@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from keras_mltsf.data.frames import SourceFrame
+from keras_mltsf.data.frontends.composing import Composer
 from keras_mltsf.data.manifest import Box, Clip, Row
 from keras_mltsf.data.reading import naming, resampled_frames
 from keras_mltsf.settings import Augmentation, Input
@@ -66,13 +67,17 @@ class FrontEnd(msgspec.Struct, frozen=True, tag_field="kind"):
     def read_ahead(self, clips: Sequence[Clip], build: Path | None = None) -> None:
         """Does on all cores whatever makes reading these clips quicker afterwards."""
 
-    def fault(self, frames: np.ndarray) -> str:
-        """Why no sign could be seen in these prepared frames, if there is a reason."""
+    def fault(self, load: Callable[[], np.ndarray]) -> str:
+        """Why no sign could be seen in a clip's prepared frames, if there is a reason."""
         return ""
 
     def centre(self, frames: np.ndarray) -> np.ndarray:
         """The part of prepared frames, `(time, ...)`, that the model sees outside training."""
         return frames
+
+    def composer(self, augment: Augmentation, rng: np.random.Generator) -> Composer | None:
+        """For one training row. Without one, single signs are joined by cuts and taught by CTC."""
+        return None
 
     def restyle(
         self,

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import cv2
 import numpy as np
 
-from keras_mltsf.data.frames import SourceFrame, is_track
+from keras_mltsf.data.frames import SourceFrame, is_array, is_pose
 from keras_mltsf.data.frontends.base import FrontEnd, Step, describe, once_a_frame, strip_ticks
 from keras_mltsf.data.images import cut_box, is_rgb, resize
 from keras_mltsf.data.manifest import Box, Clip, Row
@@ -44,7 +44,7 @@ class Pixels(FrontEnd, frozen=True, tag="pixels"):
 
     @classmethod
     def survey(cls, rows: Sequence[Row], wanted: Input) -> Self:
-        if 2 * sum(is_track(row.clip.path) for row in rows) > len(rows):
+        if 2 * sum(is_array(row.clip.path) or is_pose(row.clip.path) for row in rows) > len(rows):
             raise InputError("these clips are not video; use the preset 'landmarks' or 'tracks'")
         shapes = []
         for row in rows[:: len(rows) // SURVEYED_CLIPS + 1]:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import cv2
 import numpy as np
 
-from keras_mltsf.data.frames import SourceFrame, is_track
+from keras_mltsf.data.frames import SourceFrame, is_array
 from keras_mltsf.data.frontends.base import FrontEnd, Step, describe
 from keras_mltsf.data.manifest import Box, Clip, Row
 from keras_mltsf.data.reading import resampled_frames
@@ -33,11 +33,11 @@ class Tracks(FrontEnd, frozen=True, tag="tracks"):
 
     @classmethod
     def survey(cls, rows: Sequence[Row], wanted: Input) -> Self:
-        if not any(is_track(row.clip.path) for row in rows):
+        if not any(is_array(row.clip.path) for row in rows):
             raise InputError("the preset 'tracks' needs (frames, features) .npy clips, not video")
         sums: dict[int, np.ndarray] = {}  # by number of features: count, sum and sum of squares
         for row in rows[:: len(rows) // SURVEYED_CLIPS + 1]:
-            if not is_track(row.clip.path):
+            if not is_array(row.clip.path):
                 continue
             with contextlib.suppress(InputError, OSError):
                 track = np.array([f.load() for f in resampled_frames(row.clip, wanted.fps)], float)

@@ -1,0 +1,159 @@
+"""Sentences composed from single signs, with the movement between them and each frame's label."""
+
+import cv2
+import numpy as np
+
+from keras_mltsf.settings import Augmentation
+from keras_mltsf.tracking import layout
+from keras_mltsf.tracking.layout import HANDS, INDEX_FINGERS, SHOULDERS, WRISTS
+
+import os
+E = lambda k, v: float(os.environ.get(k, v))
+# Heights in shoulder widths below the shoulders.
+SIGNING_ABOVE = 1.05
+HANGING = 1.7
+USUAL_FRAMES = (12, 48)
+"""The shortest and longest that a sign is shown, before its pace is changed."""
+MOST_TRIMMED = E("TRIM", 0.25)
+"""In a sentence a sign loses up to this share at each end: the way from and to the resting pose."""
+ALONE_SHARE = E("ALONE", 0.35)
+"""Of signs, which are shown from rest to rest as they were recorded."""
+LOST_SHARE = E("LOST", 0.1)
+"""Of hands, which the tracker is made to lose for a while."""
+
+_ARMS = [
+    [WRISTS[side], INDEX_FINGERS[side], *range(hand.start, hand.stop)]
+    for side, hand in enumerate(HANDS)
+]
+
+
+class Composer:
+    """Makes one training row, piece by piece. Each piece starts where the one before ended."""
+
+    def __init__(self, augment: Augmentation, rng: np.random.Generator) -> None:
+        self._augment, self._rng = augment, rng
+        self._last: np.ndarray | None = None
+
+    @staticmethod
+    def usual_length(frames: np.ndarray) -> int:
+        first, end = _signing_span(_centred(frames))
+        return int(np.clip(E("LEN", 0.8) * (end - first) + 5, *USUAL_FRAMES))
+
+    def sign(self, frames: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+        """Another take of a clip's one sign, so many frames long, and which of those show it."""
+        rng, points = self._rng, _centred(frames)
+        first, end = _signing_span(points)
+        if rng.random() < ALONE_SHARE:
+            start, stop = first - rng.uniform(0, 4), end - 1 + rng.uniform(0, 4)
+        else:
+            lead, tail = rng.uniform(0, MOST_TRIMMED, 2) * (end - 1 - first)
+            start, stop = first + lead, end - 1 - tail
+        way = 0 if self._last is None else int(min(rng.integers(2, 7), length // 3))
+        knots = np.exp(rng.normal(0, 0.4, 4))
+        pace = np.cumsum(np.interp(np.linspace(0, 3, length - way), range(4), knots))
+        times = start + (stop - start) * (pace - pace[0]) / max(pace[-1] - pace[0], 1e-6)
+        times = times.clip(0, len(points) - 1)
+        signing = np.r_[np.zeros(way, bool), (times > first - 0.5) & (times < end - 0.5)]
+        return self._joined(self._varied(_sampled(points, times)), way), signing
+
+    def sentence(self, frames: np.ndarray) -> np.ndarray:
+        """A clip that is kept whole."""
+        return self._joined(self._varied(_centred(frames)), 0)
+
+    def pause(self, frames: np.ndarray, length: int) -> np.ndarray:
+        """The signer of a clip at rest: hands hanging, out of sight, or idle before the belly."""
+        rng = self._rng
+        pose = _centred(frames)[rng.integers(len(frames))]
+        for side, arm in enumerate(_ARMS):
+            top = np.fmin.reduce(pose[arm, 1])
+            lowered = rng.uniform(0.85, HANGING) if rng.random() < 0.5 else HANGING
+            pose[arm, 0] += rng.uniform(-0.2, 0.6) * (1 - 2 * side) - pose[arm[0], 0]
+            pose[arm, 1] += lowered - top
+            if rng.random() < 0.3:
+                pose[arm] = np.nan
+        way = 0 if self._last is None else min(int(rng.integers(1, 7)), length - 1)
+        tremor = rng.normal(0, 0.004, (length - way, layout.POINTS, 3)).astype(np.float32)
+        return self._joined(pose + tremor, way)
+
+    def _joined(self, points: np.ndarray, way: int) -> np.ndarray:
+        if way and self._last is not None:
+            points = np.concatenate([self._between(self._last, points[0], way), points])
+        self._last = points[-1]
+        return points
+
+    def _between(self, start: np.ndarray, end: np.ndarray, count: int) -> np.ndarray:
+        """Hands travel in an arc and relax on the way, which alone parts a doubled letter."""
+        rng, phase = self._rng, np.linspace(0, np.pi, count + 2, dtype=np.float32)[1:-1, None, None]
+        start, end = _filled(start, end), _filled(end, start)
+        points = start + (end - start) * (1 - np.cos(phase)) / 2
+        for arm, hand in zip(_ARMS, HANDS, strict=True):
+            stays = np.abs(start[hand] - end[hand])[:, :2].max() < 0.3
+            swing = rng.uniform(0.12, 0.4) if stays else rng.uniform(0, 0.15)
+            angle = rng.uniform(0, 2 * np.pi)
+            points[:, arm] += np.sin(phase) * swing * np.array([np.cos(angle), np.sin(angle), 0])
+            fingers = points[:, hand.start + 1 : hand.stop]
+            roots = fingers[:, ::4].repeat(4, 1)
+            fingers += np.sin(phase) * rng.uniform(0, 0.8) * rng.random() * (roots - fingers)
+        return points
+
+    def _varied(self, points: np.ndarray) -> np.ndarray:
+        """As another signer might do it: a little elsewhere, turned, and with other fingers."""
+        rng, noise = self._rng, self._augment.noise
+        shared = rng.normal(0, noise, 2)
+        reach = np.exp(rng.normal(0, E("REACH", 1.5) * noise, 2))
+        for arm, hand in zip(_ARMS, HANDS, strict=True):
+            wrist = points[:, arm[0], None, :2]
+            usual = np.nan_to_num(wrist).sum(0) / max(np.isfinite(wrist[:, 0, 0]).sum(), 1)
+            shift = (wrist - usual) * (reach - 1) + shared + rng.normal(0, noise / 2, 2)
+            points[:, arm, :2] += np.nan_to_num(shift)
+            root = points[:, hand.start, None]
+            fingers = (points[:, hand.start + 1 : hand.stop] - root).reshape(-1, 5, 4, 3)
+            bones = np.diff(fingers, axis=2, prepend=0)
+            bends = rng.normal(0, E("BEND", 1) * noise, (5, 4, 3))
+            bones += bends * np.linalg.norm(bones, axis=-1, keepdims=True)
+            turned = bones.cumsum(2).reshape(-1, 20, 3) @ turn(rng.normal(0, E("TURN", 2.5) * noise, 3))
+            points[:, hand.start + 1 : hand.stop] = root + turned
+            if noise and rng.random() < LOST_SHARE:
+                first = rng.integers(len(points))
+                points[first : first + rng.integers(1, 2 + len(points) // 3), hand] = np.nan
+        return points
+
+
+def turn(axis: np.ndarray) -> np.ndarray:
+    """The rotation round an axis by its length."""
+    return cv2.Rodrigues(axis)[0]
+
+
+def _centred(frames: np.ndarray) -> np.ndarray:
+    """From between the shoulders and in their width, so that all signers' clips fit together."""
+    trunk = frames[:, [*SHOULDERS, *layout.EYES], :2].mean(0)
+    middle = trunk[:2].mean(0)
+    neck = np.linalg.norm(trunk[2:].mean(0) - middle)
+    width = (np.linalg.norm(trunk[0] - trunk[1]) + layout.BUILD * neck) / 2 + 1e-6
+    return ((frames - np.r_[middle, 0]) / width).astype(np.float32)
+
+
+def _signing_span(points: np.ndarray) -> tuple[int, int]:
+    """From the first frame with a raised hand to just after the last."""
+    places = points[:, [*WRISTS, *(hand.start + layout.KNUCKLES[1] for hand in HANDS)], 1]
+    heights = np.nan_to_num(np.fmin.reduce(places, axis=1), nan=np.inf)
+    raised = np.flatnonzero(heights <= max(SIGNING_ABOVE, heights.min() + 0.15))
+    return int(raised[0]), int(raised[-1]) + 1
+
+
+def _sampled(points: np.ndarray, times: np.ndarray) -> np.ndarray:
+    before, after = points[times.astype(int)], points[np.ceil(times).astype(int)]
+    blend = before + (after - before) * (times % 1).astype(np.float32)[:, None, None]
+    return np.where(np.isnan(blend), before, blend)
+
+
+def _filled(pose: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """A missing hand borrows its shape from the other pose, and hangs if its wrist is unknown."""
+    pose = pose.copy()
+    for arm, hand in zip(_ARMS, HANDS, strict=True):
+        if np.isnan(pose[hand.start, 0]):
+            wrist = pose[arm[0]]
+            if np.isnan(wrist[0]):
+                wrist = np.array([other[arm[0], 0], HANGING, 0])
+            pose[arm] = other[arm] - other[arm[0]] + wrist
+    return np.where(np.isnan(pose), other, pose)
