@@ -17,6 +17,7 @@ _HOMES = {
     "export": "exporting",
     "load_model": "models",
     "load_settings": "settings",
+    "teach": "teaching",
     "train": "training",
 }
 __all__ = list(_HOMES)

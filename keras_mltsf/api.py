@@ -39,6 +39,10 @@ class Recognizer(NetworkRecognizer):
         protocol: str | None = None,
     ) -> None:
         network = open_network(model, threads)
+        if network.card.templates and (lm is not None or (beam or 1) > 1):
+            raise InputError(
+                "a taught build has its own search, and takes no beam or language model"
+            )
         card = network.card.with_decoding(beam=beam, protocol=protocol)
         if lm is not None:
             if beam == 1:

@@ -19,7 +19,8 @@ from keras_mltsf.files import StrPath, read_text
 
 PRESET_FOLDER = Path(__file__).parent / "presets"
 PRESETS = tuple(sorted(path.stem for path in PRESET_FOLDER.glob("*.toml")))
-DEFAULT_PRESET = "edge"
+AUTO = "auto"
+"""The default. It stands for whichever preset suits the clips."""
 MAX_BEAM = 1000
 
 Count = Annotated[int, Meta(ge=1)]
@@ -134,6 +135,15 @@ class Settings(Section, frozen=True):
     decoding: Decoding = Decoding()
 
 
+class AutoSettings(Settings, frozen=True):
+    """Changes that wait for a preset to be picked. Until then they are checked on the defaults."""
+
+    changes: dict[str, Any] = {}
+
+    def as_preset(self, preset: str) -> Settings:
+        return changed(load_settings(preset), self.changes)
+
+
 def flatten(tree: Mapping[str, Any]) -> dict[str, Any]:
     """`{"model": {"stride": 2}}` as `{"model.stride": 2}`."""
     flat: dict[str, Any] = {}
@@ -156,10 +166,12 @@ def load_settings(
     A key is `section.name` or just `name`, as in `load_settings("tiny", epochs=5)`.
     """
     recipe = _read_toml(config) if config else {}
-    recipe_preset = recipe.pop("preset", DEFAULT_PRESET)
+    recipe_preset = recipe.pop("preset", AUTO)
     preset = preset or recipe_preset
+    if preset == AUTO:
+        return changed(AutoSettings(AUTO), recipe | overrides)
     if preset not in PRESETS:
-        raise InputError(f"unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
+        raise InputError(f"unknown preset {preset!r}; choose from {AUTO}, {', '.join(PRESETS)}")
     settings = changed(Settings(preset), _read_toml(PRESET_FOLDER / f"{preset}.toml"))
     return changed(settings, recipe | overrides)
 
@@ -172,8 +184,11 @@ def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
         if isinstance(value, float) and not math.isfinite(value):
             raise InputError(f"bad setting: {key} must be finite, not {value}")
         tree[section][name] = value
+    if isinstance(settings, AutoSettings):
+        tree["changes"] = settings.changes | {_full_key(key): v for key, v in changes.items()}
+        tree["input"]["size"] = min(tree["input"]["size"], tree["input"]["resize"])
     try:
-        return msgspec.convert(tree, Settings)
+        return msgspec.convert(tree, type(settings))
     except msgspec.ValidationError as error:
         raise InputError(f"bad setting: {str(error).replace('$.', '')}") from None
 

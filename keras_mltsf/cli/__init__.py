@@ -11,12 +11,12 @@ import warnings
 import typer
 
 import keras_mltsf
-from keras_mltsf.cli import corpus, deploy, learn, lid, recognise, scores
+from keras_mltsf.cli import corpus, deploy, learn, lid, recognise, scores, teach
 from keras_mltsf.cli.common import tell
 from keras_mltsf.errors import InputError
 
 app = typer.Typer(
-    help="Sign-language video to glosses with mLTSF-Net. Start with: mltsf demo",
+    help="Sign-language video to glosses with mLTSF-Net. Start with: mltsf teach --help",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -24,6 +24,8 @@ app = typer.Typer(
 )
 for _command in (
     learn.demo,
+    teach.teach,
+    teach.track,
     corpus.prepare,
     corpus.check,
     learn.train,

@@ -1,16 +1,20 @@
 """Options and output that several commands share."""
 
 import json
+import os
 import sys
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 from typer import Argument, Option
 
-from keras_mltsf.errors import InputError
+from keras_mltsf.errors import SHOWN_PROBLEMS, InputError
+from keras_mltsf.files import protect
 from keras_mltsf.settings import (
-    DEFAULT_PRESET,
+    AUTO,
     MAX_BEAM,
     PRESETS,
     ProtocolName,
@@ -19,8 +23,15 @@ from keras_mltsf.settings import (
     parse_override,
 )
 
+if TYPE_CHECKING:
+    from keras_mltsf.data import Clip
+
 Model = Annotated[Path, Argument(help="A run folder, a .keras file or an exported build's folder.")]
 Manifest = Annotated[Path, Argument(help="A CSV of id,path,glosses.")]
+Clips = Annotated[
+    list[Path], Argument(help="Videos, frame folders, landmarks, tracks, or folders of them.")
+]
+Fps = Annotated[float | None, Option(help="The rate of frame folders, landmarks and tracks.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result.")]
 Threads = Annotated[int | None, Option(min=1, max=256, help="For a build; by default up to 4.")]
@@ -28,7 +39,7 @@ Beam = Annotated[int | None, Option(min=1, max=MAX_BEAM, help="Beam width; 1 is 
 Lm = Annotated[Path | None, Option(help="An ARPA gloss model in place of the model's own.")]
 Crop = Annotated[str | None, Option(help="The signer's box in pixels: left,top,width,height.")]
 Protocol = Annotated[ProtocolName | None, Option(help="The scoring rules.")]
-Preset = Annotated[str | None, Option(help=f"{', '.join(PRESETS)}; by default {DEFAULT_PRESET}.")]
+Preset = Annotated[str | None, Option(help=f"{AUTO} (the default), {', '.join(PRESETS)}.")]
 Config = Annotated[Path | None, Option(help="A TOML recipe file.")]
 Overrides = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")
@@ -45,9 +56,51 @@ def settings_from(
     return load_settings(preset, config, **changes)
 
 
+def clips_from(paths: Sequence[Path], fps: float | None, crop: str | None) -> list["Clip"]:
+    """The clips at or below some paths, each once."""
+    from keras_mltsf.data import Clip
+    from keras_mltsf.data.frames import find_clips, is_array, is_pose
+    from keras_mltsf.data.manifest import parse_box
+
+    box = parse_box(crop) if crop else None
+    found = dict.fromkeys(
+        p for path in paths for p in (path.is_dir() and find_clips(path)) or [path]
+    )
+    return [
+        Clip(path, fps=fps if path.is_dir() or is_array(path) or is_pose(path) else None, crop=box)
+        for path in found
+    ]
+
+
+def mirrored_in(out: Path, paths: Sequence[Path], suffix: str, overwrite: bool) -> dict[Path, Path]:
+    """A file in `out` for each path, in the same layout of folders."""
+    whole = [Path(os.path.normpath(path.absolute())) for path in paths]
+    shared = os.path.commonpath([path.parent for path in whole])
+    names = [path.relative_to(shared) for path in whole]
+    stems = [name.with_suffix("") for name in names]
+    uses = Counter(str(stem).casefold() for stem in stems)
+    targets = [
+        out / f"{stem if uses[str(stem).casefold()] == 1 else name}.{suffix}"
+        for stem, name in zip(stems, names, strict=True)
+    ]
+    inputs = {path.resolve() for path in paths}
+    for target in targets:
+        if target.resolve() in inputs:
+            raise InputError(f"{target} is one of the clips; name another folder")
+        protect(target, overwrite)
+    return dict(zip(paths, targets, strict=True))
+
+
 def tell(message: object) -> None:
     """Progress and problems go to standard error."""
     print(message, file=sys.stderr, flush=True)
+
+
+def tell_some(notes: Sequence[object]) -> None:
+    for note in notes[:SHOWN_PROBLEMS]:
+        tell(note)
+    if len(notes) > SHOWN_PROBLEMS:
+        tell(f"... and {len(notes) - SHOWN_PROBLEMS} more")
 
 
 def json_line(value: object) -> str:

@@ -78,12 +78,14 @@ def check(
         common.print_json({
             "clips": sum(counts["clips"] for counts in found.manifests),
             "glosses": sum(counts["glosses"] for counts in found.manifests),
+            "preset": found.preset,
             "vocabulary": found.vocabulary,
             "problems": found.problems,
             "shared_signers": found.shared_signers,
             "manifests": found.manifests,
         })  # fmt: skip
     else:
+        tell(f"Read as the preset {found.preset} would.")
         for counts in found.manifests:
             print(
                 "{path}: {clips} clips, {glosses} glosses, vocabulary {vocabulary} "

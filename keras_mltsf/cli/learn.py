@@ -20,8 +20,10 @@ DEMO_NOTE = (
 
 def train(
     manifest: common.Manifest,
-    dev: Annotated[Path, Option(help="The manifest on which the best epoch is chosen.")],
     out: Annotated[Path, Option(help="The run folder.")],
+    dev: Annotated[
+        Path | None, Option(help="Clips on which the best epoch is chosen; without, the last.")
+    ] = None,
     preset: common.Preset = None,
     config: common.Config = None,
     overrides: common.Overrides = None,
@@ -34,12 +36,15 @@ def train(
     settings = common.settings_from(preset, config, overrides, epochs=epochs, seed=seed)
     from keras_mltsf.data import read_manifest
 
-    read_manifest(manifest), read_manifest(dev)  # mistakes show before TensorFlow has loaded
+    for path in filter(None, (manifest, dev)):
+        read_manifest(path)  # mistakes show before TensorFlow has loaded
     best = keras_mltsf.train(manifest, dev, out, settings, init, overwrite)
-    print(
-        f"Dev WER {best['val_wer']:.2f}% ({settings.decoding}) at epoch {best['epoch']}. "
-        f"Saved {model_file(out)}"
-    )
+    if dev:
+        decoding = keras_mltsf.load_model(out).card.decoding
+        result = f"Dev WER {best['val_wer']:.2f}% ({decoding}) at epoch {best['epoch']}."
+    else:
+        result = "Without --dev, the last epoch is kept and no WER is measured."
+    print(f"{result} Saved {model_file(out)}")
 
 
 def demo(out: Annotated[Path, Option(help="Where its files go.")] = Path("mltsf-demo")) -> None:

@@ -1,63 +1,58 @@
 """`mltsf transcribe`, `mltsf align` and `mltsf live`."""
 
-import os
 import signal
 import sys
 import threading
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 import keras_mltsf
 from keras_mltsf.cli import common
 from keras_mltsf.cli.common import tell
 from keras_mltsf.errors import InputError
-from keras_mltsf.files import protect, write_text
+from keras_mltsf.files import write_text
 
 Out = Annotated[Path | None, Option(help="A folder to get a file for each recording.")]
 
 
 def transcribe(
     model: common.Model,
-    clips: Annotated[
-        list[Path], Argument(help="Videos, frame folders, tracks, or folders of them.")
-    ],
+    clips: common.Clips,
     format: Literal["text", "json", "srt", "vtt", "eaf"] = "text",
     out: Out = None,
     crop: common.Crop = None,
-    fps: Annotated[float | None, Option(help="The rate of frame folders and tracks.")] = None,
+    fps: common.Fps = None,
+    top: Annotated[
+        int | None, Option(min=1, help="Also rank so many glosses as each clip's only sign.")
+    ] = None,
     beam: common.Beam = None,
     lm: common.Lm = None,
     threads: common.Threads = None,
     overwrite: common.Overwrite = False,
 ) -> None:
     """Recognise the glosses of recordings. Exits with 1 if any could not be read."""
-    from keras_mltsf.data import Clip
-    from keras_mltsf.data.frames import find_clips, is_array, is_pose
-    from keras_mltsf.data.manifest import parse_box
     from keras_mltsf.progress import with_progress
 
-    box = parse_box(crop) if crop else None
-    paths = list(
-        dict.fromkeys(p for clip in clips for p in (clip.is_dir() and find_clips(clip)) or [clip])
-    )
+    if top and format not in ("text", "json"):
+        raise InputError(f"--top needs the format text or json, not {format}")
+    found = common.clips_from(clips, fps, crop)
+    paths = [clip.path for clip in found]
     targets = _targets(paths, format, out, overwrite)
     recognizer, failed = keras_mltsf.Recognizer(model, threads, beam, lm), 0
-    for path in with_progress(paths, "Transcribing", len(paths)):
+    recognizer.read_ahead(found)
+    for clip in with_progress(found, "Transcribing", len(found)):
         try:
-            rate = fps if path.is_dir() or is_array(path) or is_pose(path) else None
-            glosses = recognizer.transcribe(Clip(path, fps=rate, crop=box))
+            glosses, ranking = recognizer.transcribe_and_rank(clip, top or 0)
         except InputError as error:
             tell(f"Error: {error}")
             failed += 1
             continue
-        _emit(
-            _render(format, path, glosses, targets[path], named=len(paths) > 1 and not out),
-            targets[path],
-        )
+        target, named = targets[clip.path], len(paths) > 1 and not out
+        _emit(_render(format, clip.path, glosses, ranking, target, named), target)
     if failed and len(paths) > 1:
         tell(f"{failed} of {len(paths)} clips failed.")
     raise Exit(bool(failed))
@@ -81,6 +76,7 @@ def align(
         recordings[row.clip.path].append(row)
     targets = _targets(list(recordings), format, out, overwrite)
     recognizer, failed = keras_mltsf.Recognizer(model, threads), False
+    recognizer.read_ahead([row.clip for rows in recordings.values() for row in rows])
     for path, rows in with_progress(recordings.items(), "Aligning", len(recordings)):
         lines, tiers = [], defaultdict[str, list](list)
         for row in sorted(rows, key=lambda row: row.clip.start):
@@ -151,31 +147,29 @@ def _targets(
                 f"each recording needs its own {format} file; name a folder with --out"
             )
         return dict.fromkeys(paths)
-    whole = [Path(os.path.normpath(path.absolute())) for path in paths]
-    shared = os.path.commonpath([path.parent for path in whole])
-    names = [path.relative_to(shared) for path in whole]
-    stems = [name.with_suffix("") for name in names]
-    uses = Counter(str(stem).casefold() for stem in stems)
-    suffix = "txt" if format == "text" else format
-    targets = [
-        out / f"{stem if uses[str(stem).casefold()] == 1 else name}.{suffix}"
-        for stem, name in zip(stems, names, strict=True)
-    ]
-    for target in targets:
-        protect(target, overwrite)
-    return dict(zip(paths, targets, strict=True))
+    return dict(common.mirrored_in(out, paths, "txt" if format == "text" else format, overwrite))
 
 
-def _render(format: str, path: Path, glosses: list[Any], target: Path | None, named: bool) -> str:
+def _render(
+    format: str,
+    path: Path,
+    glosses: list[Any],
+    ranking: list[Any],
+    target: Path | None,
+    named: bool,
+) -> str:
     from keras_mltsf.runtime import captions
 
     if format == "json":
-        return common.json_line({"path": str(path), "glosses": glosses})
+        top = {"top": ranking} if ranking else {}
+        return common.json_line({"path": str(path), "glosses": glosses} | top)
     if format == "eaf":
         return captions.to_eaf({"gloss": glosses}, path, (target or path).parent)
     if format == "text":
         words = captions.printable(" ".join(gloss.gloss for gloss in glosses))
-        return f"{captions.printable(str(path))}\t" * named + words + "\n"
+        lines = [f"{captions.printable(str(path))}\t{words}" if named else words]
+        lines += [f"  {c.probability:.2f}  {captions.printable(c.gloss)}" for c in ranking]
+        return "\n".join(lines) + "\n"
     return captions.to_srt(glosses) if format == "srt" else captions.to_vtt(glosses)
 
 

@@ -8,12 +8,15 @@ from typer import Argument, Option
 
 import keras_mltsf
 from keras_mltsf.cli import common
-from keras_mltsf.errors import SHOWN_PROBLEMS, InputError, refuse
+from keras_mltsf.errors import InputError, refuse
 
 
 def evaluate(
     model: common.Model,
     manifest: common.Manifest,
+    isolated: Annotated[
+        bool, Option("--isolated", help="Each clip holds one sign: score top-1 and top-5.")
+    ] = False,
     protocol: common.Protocol = None,
     beam: common.Beam = None,
     lm: common.Lm = None,
@@ -34,24 +37,32 @@ def evaluate(
     )
     _protect(hypotheses, "id,glosses\n", "a file of hypotheses")
     _protect(report, "<!doctype html>", "a report")
+    if isolated and (beam or lm):
+        raise InputError("--isolated ranks every gloss, so it takes no --beam or --lm")
     recognizer = keras_mltsf.Recognizer(model, threads, beam, lm, protocol)
     decoding = recognizer.card.decoding
-    found = evaluation.hypotheses(recognizer, rows)
+    method, tops = str(decoding), {}
+    if isolated:
+        ranked = evaluation.rankings(recognizer, rows)
+        tops = {f"top{count}": evaluation.top_accuracy(rows, ranked, count) for count in (1, 5)}
+        method, found = f"{decoding.protocol}, one sign a clip", [own[:1] for own in ranked]
+    else:
+        found = evaluation.hypotheses(recognizer, rows)
     scores = evaluation.score_rows(rows, found, decoding.protocol)
     known = set(recognizer.card.vocabulary)
     unknown = [(row, gloss) for row in rows for gloss in row.glosses if gloss not in known]
-    _tell_some(
+    common.tell_some(
         [row.problem(f"the model does not know {g!r}; it counts as an error") for row, g in unknown]
     )
     extra = {"protocol": decoding.protocol, "decoding": decoding, "unknown_glosses": len(unknown)}
-    _print_scores(scores, str(decoding), extra, json)
+    _print_scores(scores, method, extra | tops, json)
     if hypotheses:
         lines = ((row.id, " ".join(own)) for row, own in zip(rows, found, strict=True))
         write_table(hypotheses, ("id", "glosses"), lines)
     if report:
         from keras_mltsf.reporting import write_report
 
-        write_report(report, recognizer, rows, scores, model, show or [])
+        write_report(report, recognizer, rows, scores, model, method, show or [])
 
 
 def score(
@@ -76,7 +87,9 @@ def score(
         for name, own in found.items() if name not in wanted
     ])  # fmt: skip
     missing = [name for name in wanted if name not in found]
-    _tell_some([f"{hypotheses} has nothing for {name!r}; scored as empty" for name in missing])
+    common.tell_some(
+        [f"{hypotheses} has nothing for {name!r}; scored as empty" for name in missing]
+    )
     scores = [
         score_clip(
             own.glosses, found[name].glosses if name in found else (), rules, name, own.signer
@@ -94,26 +107,21 @@ def _protect(path: Path | None, start: str, kind: str) -> None:
                 raise InputError(f"{path} exists and is not {kind}; name another file")
 
 
-def _tell_some(notes: Sequence[object]) -> None:
-    for note in notes[:SHOWN_PROBLEMS]:
-        common.tell(note)
-    if len(notes) > SHOWN_PROBLEMS:
-        common.tell(f"... and {len(notes) - SHOWN_PROBLEMS} more")
-
-
 def _print_scores(scores: Sequence[Any], method: str, extra: dict[str, Any], json: bool) -> None:
-    from keras_mltsf.decoding.scoring import summarise
+    from keras_mltsf.decoding.scoring import by_gloss, summarise
     from keras_mltsf.runtime.captions import printable
 
     summary = summarise(scores)
     if json:
-        common.print_json(summary | extra)
+        common.print_json(summary | extra | {"by_gloss": by_gloss(scores)})
         return
     print(
         "WER {wer:.2f}% (95% interval {wer_interval[0]:.2f} to {wer_interval[1]:.2f}; {method})\n"
         "{substitutions} substitutions, {deletions} deletions, {insertions} insertions in "
         "{reference_glosses} glosses of {clips} clips".format(method=method, **summary)
     )
+    if "top1" in extra:
+        print("Right: top-1 {top1:.2f}%, top-5 {top5:.2f}%".format(**extra))
     if len(summary["wer_by_signer"]) > 1:
         common.print_table(
             [[printable(s), f"{wer:.2f}%"] for s, wer in summary["wer_by_signer"].items()]

@@ -1,17 +1,12 @@
 """Prepared clips on disk, for corpora that do not fit in memory."""
 
-import hashlib
-import os
 import shutil
-import tempfile
-from collections.abc import Iterable
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
-from keras_mltsf.data.frontends.base import FrontEnd
 from keras_mltsf.data.entries import clip_digest, write_entry
+from keras_mltsf.data.frontends.base import FrontEnd
 from keras_mltsf.data.manifest import Clip
 from keras_mltsf.errors import InputError
 

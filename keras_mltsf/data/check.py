@@ -8,12 +8,13 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from keras_mltsf.data.choosing import choose_preset
 from keras_mltsf.data.dataset import map_rows, read_training_clip, unlearnable
 from keras_mltsf.data.frontends import FrontEnd, survey
 from keras_mltsf.data.manifest import Row, parse_manifest
 from keras_mltsf.data.table import Problem
 from keras_mltsf.files import StrPath
-from keras_mltsf.settings import Settings
+from keras_mltsf.settings import AutoSettings, Settings
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,14 @@ class _Measured:
 
 @dataclass(frozen=True)
 class Findings:
-    """Attributes:
-    manifests: the counts of each.
-    readable: the rows whose clips could be read.
+    """What `check` found.
+
+    Attributes:
+        manifests: the counts of each.
+        readable: the rows whose clips could be read.
     """
 
+    preset: str
     manifests: list[dict[str, Any]]
     vocabulary: int
     problems: list[Problem]
@@ -42,6 +46,8 @@ class Findings:
 def check(manifests: Sequence[StrPath], settings: Settings) -> Findings:
     """Reads every clip as training would. The first manifest is taken for the training set."""
     parsed = [parse_manifest(path) for path in manifests]
+    if isinstance(settings, AutoSettings):
+        settings = settings.as_preset(choose_preset(parsed[0][0], gpu=False)[0])
     preprocessing = survey(parsed[0][0], settings)
     known = {gloss for row in parsed[0][0] for gloss in row.glosses}
 
@@ -70,6 +76,7 @@ def check(manifests: Sequence[StrPath], settings: Settings) -> Findings:
         })  # fmt: skip
     signers = [{row.signer for row in rows} - {""} for rows, _ in parsed]
     return Findings(
+        settings.preset,
         counts,
         len({gloss for rows, _ in parsed for row in rows for gloss in row.glosses}),
         problems + _shared_clips(measured),

@@ -2,11 +2,13 @@
 
 import itertools
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from keras_mltsf.data import cache
+from keras_mltsf.data.choosing import choose_preset
 from keras_mltsf.data.frontends import AnyFrontEnd, FrontEnd, survey
 from keras_mltsf.data.manifest import Row, parse_manifest
 from keras_mltsf.data.table import Problem
@@ -14,7 +16,7 @@ from keras_mltsf.data.vocabulary import Vocabulary, min_frames
 from keras_mltsf.errors import InputError, refuse
 from keras_mltsf.files import StrPath, cache_folder
 from keras_mltsf.parallel import on_all_cores
-from keras_mltsf.settings import Settings, load_settings
+from keras_mltsf.settings import AutoSettings, Settings, load_settings
 
 MAX_TRAINING_FRAMES = 3000
 SIZED_CLIPS = 8
@@ -29,7 +31,7 @@ class Dataset:
     They stay in memory up to `training.memory_gib`, and go to the frame cache beyond that.
 
     Args:
-        settings: a preset's name, or the result of `load_settings`.
+        settings: a preset's name, or the result of `load_settings`. `auto` picks as for a CPU.
         preprocessing: the front end; by default fitted to these clips. Give the training set's to
             a dev set.
         limit: keep only so many clips, evenly spaced.
@@ -42,10 +44,16 @@ class Dataset:
         preprocessing: AnyFrontEnd | None = None,
         limit: int | None = None,
     ) -> None:
-        self.settings = settings if isinstance(settings, Settings) else load_settings(settings)
         self.rows, problems = parse_manifest(manifest)
         if limit and len(self.rows) > limit:
             self.rows = [self.rows[i * len(self.rows) // limit] for i in range(limit)]
+        settings = settings if isinstance(settings, Settings) else load_settings(settings)
+        if isinstance(settings, AutoSettings):
+            preset = (
+                preprocessing.preset if preprocessing else choose_preset(self.rows, gpu=False)[0]
+            )
+            settings = settings.as_preset(preset)
+        self.settings = settings
         self.preprocessing = preprocessing or survey(self.rows, self.settings)
         self.preprocessing.read_ahead([row.clip for row in self.rows])
         self.clips, unreadable = map_rows(self._loader(), self.rows, f"Reading {manifest}")
@@ -54,6 +62,10 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def bytes_in_memory(self) -> int:
+        return sum(clip.nbytes for clip in self.clips if isinstance(clip, np.ndarray))
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -97,10 +109,10 @@ class Dataset:
         return read_through_cache
 
 
-def read_training_clip(row: Row, front_end: FrontEnd) -> np.ndarray:
+def read_training_clip(row: Row, front_end: FrontEnd, build: Path | None = None) -> np.ndarray:
     clip, frames = row.clip, []
     if ((clip.end or 0) - clip.start) * front_end.fps <= MAX_TRAINING_FRAMES:
-        frames = list(itertools.islice(front_end.read(clip), MAX_TRAINING_FRAMES + 1))
+        frames = list(itertools.islice(front_end.read(clip, build), MAX_TRAINING_FRAMES + 1))
     if not 0 < len(frames) <= MAX_TRAINING_FRAMES:
         raise InputError(
             f"{clip.path}: longer than the limit of {MAX_TRAINING_FRAMES} frames for training; "

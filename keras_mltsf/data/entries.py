@@ -28,5 +28,3 @@ def write_entry(path: Path, chunks: Iterable[bytes]) -> None:
         Path(partial).replace(path)
     finally:
         Path(partial).unlink(missing_ok=True)
-
-

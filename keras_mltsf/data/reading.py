@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from keras_mltsf.data.frames import SourceFrame, is_array, is_pose, list_arrays, open_array, read_folder, read_track
+from keras_mltsf.data.frames import (
+    SourceFrame,
+    is_array,
+    is_pose,
+    list_arrays,
+    open_array,
+    read_folder,
+    read_track,
+)
 from keras_mltsf.data.landmark_files import read_landmarks
 from keras_mltsf.data.manifest import Clip
 from keras_mltsf.data.timing import Resampler
@@ -59,6 +67,6 @@ def naming(clip: Clip) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{clip.path}: {error}") from None
+        raise type(error)(f"{clip.path}: {error}") from None
     except OSError as error:
         raise InputError(f"{clip.path}: {error.strerror}") from None

@@ -21,7 +21,7 @@ FOLDER = "landmarks"
 
 @functools.cache
 def graphs(build: Path | None) -> Graphs:
-    return Graphs(model_files.model_files(build and build / model_files.FOLDER))
+    return Graphs(model_files.model_files(build))
 
 
 def new_tracker(build: Path | None) -> Tracker:

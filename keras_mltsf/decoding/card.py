@@ -10,9 +10,9 @@ from keras_mltsf.data.frontends import AnyFrontEnd
 from keras_mltsf.data.vocabulary import Vocabulary, min_frames
 from keras_mltsf.decoding.alignment import best_path
 from keras_mltsf.decoding.beam import CLASS_MARGIN, BeamSearch
+from keras_mltsf.decoding.chains import BEAM_PENALTIES, LONGEST_JUMP, Chains, ChainSearch
 from keras_mltsf.decoding.emissions import REACH_SECONDS, Gloss, GreedySearch, Search, Timeline
 from keras_mltsf.decoding.language_model import LanguageModel
-from keras_mltsf.decoding.chains import BEAM_PENALTIES, LONGEST_JUMP, Chains, ChainSearch
 from keras_mltsf.decoding.templates import Templates
 from keras_mltsf.errors import InputError
 from keras_mltsf.settings import Decoding
@@ -75,6 +75,10 @@ class ModelCard(msgspec.Struct, frozen=True):
         if self.templates:
             return self.templates.chains(penalty)
         return Chains(range(1, count + 1), [1] * count, [penalty] * count)
+
+    def log_probs(self, steps: np.ndarray) -> np.ndarray:
+        """Steps of scores as (steps, classes) log-probabilities, which a network's already are."""
+        return self.chains().log_probs(steps, len(self.vocabulary) + 1) if self.templates else steps
 
     def search(self) -> Search:
         patience = math.ceil(PATIENCE_SECONDS / self.step_seconds)

@@ -6,6 +6,7 @@ each state's.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,6 +17,14 @@ LONGEST_JUMP = 3
 """States that a path may advance in one step, so a sign may be so much quicker than its example."""
 BEAM_PENALTIES = 4
 """A path is given up when it trails the best by so many entry penalties."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A gloss that a clip of one sign may show. The probability is not calibrated."""
+
+    gloss: str
+    probability: float
 
 
 class Chains:
@@ -38,6 +47,8 @@ class Chains:
         self.starts = self.ends + 1 - lengths
         self.owners = np.repeat(self.labels, lengths)
         self.beam = BEAM_PENALTIES * max(penalties)
+        # Neighbouring steps say much the same, and the penalty measures by how much.
+        self.temperature = max(1.0, min(penalties) / 2)
         place = np.arange(len(self.owners)) - np.repeat(self.starts, lengths)
         entries = np.repeat(penalties, lengths) + skip * place
         self._doors = np.flatnonzero(place < LONGEST_JUMP)
@@ -87,9 +98,13 @@ class OneSign:
             self._scores = self._chains.advance(self._scores, 0)[0] + (row[1:] - row[0])
             self._passed = np.maximum(self._passed, self._scores[self._chains.ends])
 
-    def scores(self) -> np.ndarray:
-        """Of classes 1, 2 and so on. Minus infinity if the clip is too short for a sign."""
-        return self._chains.by_class(self._passed, self._classes)[1:]
+    def ranking(self, glosses: Sequence[str]) -> list[Candidate]:
+        """Best first. A sign for which the clip is too short has probability 0."""
+        scores = self._chains.by_class(self._passed, self._classes)[1:].clip(-1e30).astype(float)
+        shares = np.exp((scores - scores.max()) / self._chains.temperature)
+        shares /= shares.sum()
+        order = np.argsort(-scores, kind="stable").tolist()
+        return [Candidate(glosses[index], round(float(shares[index]), 4)) for index in order]
 
 
 class ChainSearch:
@@ -124,7 +139,9 @@ class ChainSearch:
         scores, sources = chains.advance(self._scores, 0)
         scores += row[1:] - row[0]
         self._entered = np.append(self._entered, step)[sources]
-        self._peaks = np.maximum(np.append(self._peaks, np.float32(0))[sources], shares[chains.owners])
+        self._peaks = np.maximum(
+            np.append(self._peaks, np.float32(0))[sources], shares[chains.owners]
+        )
         end, past = chains.ends[scores[chains.ends].argmax()], self._pasts[step]
         if scores[end] > 0:
             first, label = int(self._entered[end]), int(chains.owners[end])
@@ -137,7 +154,7 @@ class ChainSearch:
 
     def _commit(self) -> list[Emission]:
         """Hands out leading glosses on which all agree, or for which patience has run out."""
-        done = []
+        done: list[Emission] = []
         while True:
             live = {*np.unique(self._entered[self._scores > -np.inf]).tolist(), self._step}
             self._pasts = {step: self._pasts[step] for step in live}

@@ -96,6 +96,27 @@ def by_signer(clips: Sequence[ClipScore]) -> dict[str, list[ClipScore]]:
     return dict(sorted(groups.items()))
 
 
+def by_gloss(clips: Sequence[ClipScore]) -> dict[str, dict[str, Any]]:
+    """What became of each gloss, and how often it was inserted. Most errors first."""
+    found: dict[str, dict[str, Any]] = {}
+    counts = ("references", "errors", "substitutions", "deletions", "insertions")
+    for clip in clips:
+        for said, heard in clip.pairs:
+            own = found.setdefault(
+                said or heard or "", dict.fromkeys(counts, 0) | {"taken_for": {}}
+            )
+            own["references"] += said is not None
+            if clip.same(said, heard):
+                continue
+            own["errors"] += 1
+            if said and heard:
+                own["substitutions"] += 1
+                own["taken_for"][heard] = own["taken_for"].get(heard, 0) + 1
+            else:
+                own["deletions" if said else "insertions"] += 1
+    return dict(sorted(found.items(), key=lambda item: (-item[1]["errors"], item[0])))
+
+
 def summarise(clips: Sequence[ClipScore]) -> dict[str, Any]:
     counts = ("substitutions", "deletions", "insertions", "reference_glosses")
     return {

@@ -138,7 +138,8 @@ def _own_manifest(model: StrPath, split: str) -> Path:
         raise InputError(
             f"{model} is not in a run folder; name the {split} manifest with --{split}"
         )
-    path = Path(getattr(RunFolder(folder).record(), split))
+    record = RunFolder(folder).record()
+    path = Path(getattr(record, split) or record.train)  # a run without dev is verified on train
     if not path.exists():
         raise InputError(f"the run's {split} manifest {path} is gone; name it with --{split}")
     return path

@@ -4,7 +4,13 @@ import keras
 
 from keras_mltsf.data.frontends import FrontEnd
 from keras_mltsf.errors import InputError
-from keras_mltsf.layers import FCNBackbone, FrameEncoder, LandmarkEncoder, MaskedBatchNorm, TrackEncoder
+from keras_mltsf.layers import (
+    FCNBackbone,
+    FrameEncoder,
+    LandmarkEncoder,
+    MaskedBatchNorm,
+    TrackEncoder,
+)
 from keras_mltsf.layers.common import Tensor
 from keras_mltsf.layers.standardise import Standardise
 from keras_mltsf.models.light_convolutions import Depthwise, Pointwise

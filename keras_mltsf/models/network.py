@@ -20,7 +20,7 @@ from keras_mltsf.models.backbones import frame_encoder
 from keras_mltsf.models.curriculum import RUNNING, Curriculum
 from keras_mltsf.models.evaluation import LabelledBatches, loss_and_wer, outputs_of
 from keras_mltsf.models.pretrained import load_timm_weights
-from keras_mltsf.settings import Architecture, Settings, changed, load_settings
+from keras_mltsf.settings import Architecture, AutoSettings, Settings, changed, load_settings
 
 _FUSION_OPTIONS = (
     "region_sizes", "residual", "selector", "similarity", "fuser", "positions", "convolutions",
@@ -85,13 +85,16 @@ class MLTSFNet(keras.Model):
             overrides: settings, as in `load_settings`.
         """
         settings = preset if isinstance(preset, Settings) else load_settings(preset)
+        preprocessing = preprocessing or getattr(vocabulary, "preprocessing", None)
+        if isinstance(settings, AutoSettings):
+            raise InputError(
+                "a model needs a preset that is picked; give it its Dataset's settings"
+            )
         if backbone is not None:
             channels = backbone.input_shape[-1] if hasattr(backbone, "input_shape") else 3
             overrides = {"motion": channels == 4, "weights": ""} | overrides
         settings = changed(settings, overrides)
-        preprocessing = (
-            preprocessing or getattr(vocabulary, "preprocessing", None) or survey([], settings)
-        )
+        preprocessing = preprocessing or survey([], settings)
         glosses = Vocabulary(vocabulary).glosses
         card = ModelCard(glosses, preprocessing, settings.model.stride, settings.decoding)
         model = cls(settings.model, card, backbone)
@@ -189,7 +192,9 @@ class MLTSFNet(keras.Model):
         heads = [y_pred[name] for name in ("log_probs", "auxiliary") if name in y_pred]
         weights = (1.0, settings.auxiliary_weight)
         if isinstance(y, dict) and "steps" in y:
-            loss += sum(w * stepwise_loss(y["steps"], h) for w, h in zip(weights, heads, strict=False))
+            loss += sum(
+                w * stepwise_loss(y["steps"], h) for w, h in zip(weights, heads, strict=False)
+            )
         if not isinstance(y, dict) or "labels" in y:
             loss += self._sentence_loss(y, y_pred, heads, training)
         if training and settings.l2:  # equation 15; halved, so that the gradient is l2 * weight

@@ -40,14 +40,16 @@ def preview(rows: Sequence[Row], preprocessing: FrontEnd) -> Figure:
 def training_curves(history: Sequence[Mapping[str, float]]) -> Figure:
     """From the rows of a run's `history.csv`."""
     figure = _figure(7, 2.8)
-    losses, errors = figure.subplots(1, 2)
+    scored = "val_wer" in history[0]
+    losses, *errors = figure.subplots(1, 1 + scored, squeeze=False)[0]
     epochs = [row["epoch"] for row in history]
-    for key, label in (("loss", "train, all terms"), ("val_loss", "dev, CTC")):
-        losses.plot(epochs, [row[key] for row in history], ".-", label=label)
+    losses.plot(epochs, [row["loss"] for row in history], ".-", label="train, all terms")
+    if scored:
+        losses.plot(epochs, [row["val_loss"] for row in history], ".-", label="dev, CTC")
+        errors[0].plot(epochs, [row["val_wer"] for row in history], ".-", color="C1")
+        errors[0].set(xlabel="epoch", ylabel="dev WER (%)", ylim=0)
     losses.set(xlabel="epoch", ylabel="loss", ylim=0)
     losses.legend()
-    errors.plot(epochs, [row["val_wer"] for row in history], ".-", color="C1")
-    errors.set(xlabel="epoch", ylabel="dev WER (%)", ylim=0)
     return figure
 
 

@@ -30,6 +30,7 @@ from keras_mltsf.runtime.stream import Stream
 
 WORST_CLIPS = 10
 CONFUSIONS = 15
+GLOSSES = 100
 STRIP_WIDTH = 1024
 PICTURED_FRAMES = 500
 """Longer clips are pictured from their start."""
@@ -41,11 +42,15 @@ def write_report(
     rows: Sequence[Row],
     scores: Sequence[ClipScore],
     model: Path,
+    method: str,
     show: Sequence[str] = (),
 ) -> None:
-    """Args:
-    model: named on the page. If it is a run, its training curves are drawn.
-    show: ids of the clips to picture in detail; by default the best and the worst.
+    """Writes the page.
+
+    Args:
+        model: named on the page. If it is a run, its training curves are drawn.
+        method: how the hypotheses were found.
+        show: ids of the clips to picture in detail; by default the best and the worst.
     """
     by_id = {row.id: row for row in rows}
     ranked = sorted(scores, key=lambda clip: (-clip.errors, clip.reference_glosses))
@@ -63,12 +68,13 @@ def write_report(
     page = templates.get_template("report.html").render(
         model=model.resolve().name,
         manifest=Path(rows[0].file).name,
-        decoding=str(recognizer.card.decoding),
+        decoding=method,
         summary=scoring.summarise(scores),
         groups={
             "signer": _groups(scoring.by_signer(scores)),
             "length in glosses": _groups(_by_length(scores)),
         },
+        glosses=[item for item in scoring.by_gloss(scores).items() if item[1]["errors"]][:GLOSSES],
         curves=_curves(model),
         confusions=mistakes.most_common(CONFUSIONS),
         worst=[(clip, _strip(recognizer, by_id[clip.id])) for clip in worst],
@@ -93,9 +99,11 @@ def _groups(groups: dict[str, list[ClipScore]]) -> dict[str, dict[str, Any]]:
 def _curves(model: Path) -> str | None:
     history = model_file(model).parent / HISTORY_FILE
     with contextlib.suppress(InputError, ValueError):  # a build, or a model outside its run
-        table = read_table(history, ("epoch", "loss", "val_loss", "val_wer"))
+        table = read_table(history, ("epoch", "loss"), ("val_loss", "val_wer"))
         return _png(
-            plots.training_curves([{k: float(v) for k, v in row.items()} for _, row in table.rows])
+            plots.training_curves(
+                [{k: float(v) for k, v in row.items() if v} for _, row in table.rows]
+            )
         )
     return None
 
@@ -115,8 +123,10 @@ def _pictures(recognizer: NetworkRecognizer, row: Row) -> dict[str, str]:
         row.clip if whole else dataclasses.replace(row.clip, end=row.clip.start + len(frames) / fps)
     )
     log_probs, count = recognizer.log_probs(clip)
-    title, glosses = "Recognised glosses", tuple(card.decode(log_probs))
-    timed = card.align(log_probs, glosses, count)
+    title, timed = "Recognised glosses", recognizer.transcribe(clip)
+    timed = [
+        dataclasses.replace(g, start=g.start - clip.start, end=g.end - clip.start) for g in timed
+    ]
     if whole:
         with contextlib.suppress(InputError):  # an unknown gloss, or a label that cannot fit
             timed, title = card.align(log_probs, row.glosses, count), "Alignment of the reference"

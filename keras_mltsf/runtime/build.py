@@ -1,17 +1,21 @@
 """A build behind the stream protocol, on LiteRT."""
 
+import io
 import os
 from pathlib import Path
 
 import numpy as np
 
+from keras_mltsf.decoding.templates import Matcher
 from keras_mltsf.formats import read_record
 from keras_mltsf.runtime.description import (
     DESCRIPTION_FILE,
     ENCODER,
     NEXT,
+    POSES_FILE,
     STEP,
     Description,
+    checked_bytes,
     open_graph,
 )
 from keras_mltsf.runtime.stream import Sequencer, State, StepSequencer
@@ -19,7 +23,7 @@ from keras_mltsf.runtime.stream import Sequencer, State, StepSequencer
 
 class LiteRTNetwork:
     def __init__(self, folder: Path, threads: int | None = None) -> None:
-        self.folder: Path | None = folder
+        self.folder = folder
         self.description = description = read_record(
             folder / DESCRIPTION_FILE, "build", Description
         )
@@ -28,8 +32,15 @@ class LiteRTNetwork:
         threads = threads or min(os.cpu_count() or 1, 4)
         self._graphs = {n: open_graph(folder, g, threads) for n, g in description.graphs.items()}
         self._motion = "previous" in description.graphs[ENCODER].inputs
-        files = (DESCRIPTION_FILE, *(graph.file for graph in description.graphs.values()))
-        self.bytes = sum((folder / file).stat().st_size for file in files)
+        self._matcher = self.card.templates and Matcher(self.card.templates, self.poses())
+        files = [DESCRIPTION_FILE, *description.files]
+        files += [graph.file for graph in description.graphs.values()]
+        self.bytes = sum((folder / f).stat().st_size for f in files if (folder / f).exists())
+
+    def poses(self) -> np.ndarray:
+        """Of a taught build: (states, features)."""
+        content = checked_bytes(self.folder, POSES_FILE, self.description.files[POSES_FILE])
+        return np.load(io.BytesIO(content))
 
     def encode(self, frames: np.ndarray, previous: np.ndarray) -> np.ndarray:
         encoder, features = self._graphs[ENCODER], []
@@ -39,6 +50,8 @@ class LiteRTNetwork:
         return np.concatenate(features)
 
     def sequencer(self) -> Sequencer:
+        if self._matcher:
+            return self._matcher
         inputs, initial = self.description.graphs[STEP].inputs, self.description.initial_state
         state = {name: np.full(inputs[name].shape, initial[name], np.float32) for name in initial}
         return StepSequencer(self._step, state, [self.card.stride], self.description.flush_steps)

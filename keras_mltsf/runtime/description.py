@@ -12,6 +12,7 @@ from keras_mltsf.errors import InputError
 
 DESCRIPTION_FILE = "build.json"
 SCHEMA_FILE = "build.schema.json"
+POSES_FILE = "poses.npy"
 ENCODER, STEP = "frame_encoder", "sequence_step"
 SIGNATURE = "serving_default"
 NEXT = "next_"

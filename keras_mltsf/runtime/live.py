@@ -100,6 +100,8 @@ def follow(
 def _warm_up(recognizer: NetworkRecognizer) -> None:
     """The first frames are slow, as graphs are traced and weights packed."""
     preprocessing = recognizer.card.preprocessing
+    with contextlib.suppress(InputError):  # not every front end takes pictures
+        recognizer.push(np.zeros((64, 64, 3), np.uint8))
     for _ in range(recognizer.card.stride):
         recognizer.push(np.zeros(preprocessing.frame_shape, preprocessing.dtype))
     recognizer.reset()

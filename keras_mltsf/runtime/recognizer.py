@@ -11,7 +11,8 @@ from keras_mltsf.data.frames import SourceFrame
 from keras_mltsf.data.manifest import Box, Clip
 from keras_mltsf.data.timing import Resampler
 from keras_mltsf.decoding.card import ModelCard
-from keras_mltsf.decoding.emissions import Gloss
+from keras_mltsf.decoding.chains import Candidate, OneSign
+from keras_mltsf.decoding.emissions import Emission, Gloss
 from keras_mltsf.errors import InputError
 from keras_mltsf.files import StrPath
 from keras_mltsf.runtime.stream import Network, Stream
@@ -24,17 +25,25 @@ _Pushed = tuple[SourceFrame, Box | None, bool]
 class _Session:
     """A stream with its decoder."""
 
-    def __init__(self, network: Network, card: ModelCard, origin: float) -> None:
+    def __init__(
+        self, network: Network, card: ModelCard, origin: float, one_sign: OneSign | None = None
+    ) -> None:
         self.stream, self.origin, self._fps = Stream(network), origin, card.preprocessing.fps
         self._search, self._timeline = card.search(), card.timeline()
+        self._one_sign = one_sign
 
     def push(self, frames: np.ndarray, skip: bool = False) -> list[Gloss]:
-        emissions = self._search.push(self.stream.push(frames, skip))
+        emissions = self._decode(self.stream.push(frames, skip))
         return self._timeline.push(emissions, self._search.settled, self.origin)
 
     def flush(self) -> list[Gloss]:
-        emissions = self._search.push(self.stream.flush()) + self._search.flush()
+        emissions = self._decode(self.stream.flush()) + self._search.flush()
         return self._timeline.flush(emissions, self.stream.frames / self._fps, self.origin)
+
+    def _decode(self, steps: np.ndarray) -> list[Emission]:
+        if self._one_sign:
+            self._one_sign.push(steps)
+        return self._search.push(steps)
 
 
 class NetworkRecognizer:
@@ -48,17 +57,31 @@ class NetworkRecognizer:
         self.reset()
 
     def transcribe(self, clip: StrPath | Clip, crop: Box | None = None) -> list[Gloss]:
-        """The glosses of a video, frame folder or track, timed from its first frame."""
+        """The glosses of a video, frame folder, landmark file or track, timed from its start."""
         clip = dataclasses.replace(_as_clip(clip), crop=crop) if crop else _as_clip(clip)
-        session = _Session(self.network, self.card, clip.start)
+        return self.transcribe_and_rank(clip, top=0)[0]
+
+    def rank(self, clip: StrPath | Clip, top: int = 5) -> list[Candidate]:
+        """The likeliest glosses of a clip that is known to hold one sign."""
+        return self.transcribe_and_rank(_as_clip(clip), top)[1]
+
+    def transcribe_and_rank(self, clip: Clip, top: int) -> tuple[list[Gloss], list[Candidate]]:
+        """Both from one pass over the clip."""
+        one_sign = OneSign(self.card.chains(), len(self.card.vocabulary) + 1) if top else None
+        session = _Session(self.network, self.card, clip.start, one_sign)
         glosses = [gloss for chunk in self._chunks(clip) for gloss in session.push(chunk)]
-        return glosses + session.flush()
+        glosses += session.flush()
+        return glosses, one_sign.ranking(self.card.vocabulary)[:top] if one_sign else []
+
+    def read_ahead(self, clips: Sequence[Clip]) -> None:
+        """Tracks clips on all cores, if the model needs that, before they are asked for in turn."""
+        self.card.preprocessing.read_ahead(clips, self.network.folder)
 
     def log_probs(self, clip: StrPath | Clip) -> tuple[np.ndarray, int]:
         """A clip's (steps, classes) log-probabilities, and its number of frames."""
-        stream = Stream(self.network)
-        steps = [stream.push(chunk) for chunk in self._chunks(_as_clip(clip))]
-        return np.concatenate([*steps, stream.flush()]), stream.frames
+        stream, by_class = Stream(self.network), self.card.log_probs
+        steps = [by_class(stream.push(chunk)) for chunk in self._chunks(_as_clip(clip))]
+        return np.concatenate([*steps, by_class(stream.flush())]), stream.frames
 
     def align(self, clip: StrPath | Clip, glosses: Sequence[str]) -> list[Gloss]:
         """Times for a clip's known glosses."""
@@ -75,9 +98,9 @@ class NetworkRecognizer:
         """Takes the next frame of a stream and returns the glosses that have become final.
 
         Args:
-            frame: upright uint8 RGB of any size, or a row of a track.
+            frame: upright uint8 RGB of any size, (75, 3) landmarks, or a row of a track.
             time: when it was taken, in seconds. Without it, frames come at the model's rate.
-            skip: when running late, reuse the last frame's features for this one.
+            skip: when running late, neither track nor encode this frame, but reuse the last.
         """
         if self._timed not in (None, time is not None):
             raise InputError("give a time with every frame of a stream, or with none")

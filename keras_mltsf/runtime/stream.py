@@ -25,10 +25,12 @@ class Network(Protocol):
     """A Keras model or an exported build."""
 
     card: ModelCard
-    folder: Path | None
-    """Of a build, which may carry files for its front end."""
     lookahead_frames: int | None
     """The most frames that must follow a frame before its step comes out. None: the whole clip."""
+
+    @property
+    def folder(self) -> Path | None:
+        """Of a build, which may carry files for its front end."""
 
     def encode(self, frames: np.ndarray, previous: np.ndarray) -> np.ndarray: ...
 

@@ -38,10 +38,10 @@ class TrackerUnavailable(InputError):
     """The model files are not on this machine and could not be fetched."""
 
 
-def model_files(carried: Path | None = None) -> dict[str, bytes]:
+def model_files(build: Path | None = None) -> dict[str, bytes]:
     """Each file's content: from a build that carries them, the user's folder, or the cache."""
-    if carried and carried.is_dir():
-        return _checked(carried)
+    if build and (build / FOLDER).is_dir():
+        return _checked(build / FOLDER)
     if named := os.environ.get(FOLDER_VARIABLE):
         return _checked(Path(named).expanduser())
     folder = cache_folder() / FOLDER

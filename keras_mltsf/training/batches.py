@@ -15,16 +15,16 @@ from keras_mltsf.data.dataset import Dataset, unlearnable
 from keras_mltsf.data.frontends.composing import Composer
 from keras_mltsf.data.manifest import Row
 from keras_mltsf.errors import InputError, refuse
+from keras_mltsf.losses.stepwise import UNKNOWN
 from keras_mltsf.models import MLTSFNet
 from keras_mltsf.settings import changed
-from keras_mltsf.training.rows import RowFiller
-from keras_mltsf.losses.stepwise import UNKNOWN
 from keras_mltsf.training.planning import Batch, Planner, Sample, bucket_lengths
+from keras_mltsf.training.rows import RowFiller
 
 EVALUATED_PIXELS = 400 * 224 * 224
 """In one batch, as far as clips allow."""
 
-ENTRY_PENALTY = 8.0
+ENTRY_PENALTY = 13.0
 """For a model that is taught frame by frame alone. CTC's brief marks could not pay it."""
 
 Arrays = dict[str, np.ndarray]
@@ -69,7 +69,9 @@ class Batches(keras.utils.PyDataset):
             for row in dataset.rows for gloss in row.glosses if gloss not in self._vocabulary
         ])  # fmt: skip
         faults = [
-            unlearnable(row, length, self._stride, dataset.preprocessing, partial(dataset.prepared, i))
+            unlearnable(
+                row, length, self._stride, dataset.preprocessing, partial(dataset.prepared, i)
+            )
             for i, (row, length) in enumerate(zip(dataset.rows, dataset.lengths, strict=True))
         ]
         self.skipped = [fault for fault in faults if fault]
@@ -78,14 +80,16 @@ class Batches(keras.utils.PyDataset):
             refuse([*self.skipped, "no clip is left to learn from"])
         for problem in self.skipped:
             print(f"Skipping {problem}", file=sys.stderr)
-        self._planner = Planner(dataset.rows, self._usual_lengths(usable, model), usable, self._settings)
+        self._planner = Planner(
+            dataset.rows, self._usual_lengths(usable, model), usable, self._settings
+        )
         self._plan = lru_cache(maxsize=3)(self._planner.plan)
         self._pass_starts, self._in_epoch = [0], False
         self._steps = max(len(self._plan(0)), min(len(self._planner.buckets), 2))
         self._lock = threading.Lock()
 
     def _usual_lengths(self, usable: list[int], model: MLTSFNet) -> list[int]:
-        """Each clip's length in a row. Also settles which losses and which search the clips need."""
+        """Each clip's length in a row. Also settles the losses and the search that they need."""
         dataset, lengths = self.dataset, list(self.dataset.lengths)
         composer = dataset.preprocessing.composer(self._settings.augment, np.random.default_rng(0))
         counts = {index: len(dataset.rows[index].glosses) for index in usable}
@@ -102,6 +106,11 @@ class Batches(keras.utils.PyDataset):
 
     def __len__(self) -> int:
         return self._steps if self.training else len(self._whole)
+
+    def frames_an_epoch(self) -> tuple[int, int]:
+        """With padding: in all its training batches, and in the largest."""
+        sizes = [length * len(rows) for length, rows in self._plan(0)]
+        return sum(sizes), max(sizes)
 
     def on_epoch_begin(self) -> None:
         self._in_epoch = True

@@ -40,9 +40,11 @@ from keras_mltsf.settings import Settings, flatten
 
 
 class RunRecord(msgspec.Struct, frozen=True):
-    """Attributes:
-    train, dev, init: absolute paths.
-    data: a digest of each manifest's ids, labels, clip lengths and middle frames.
+    """The content of `run.json`.
+
+    Attributes:
+        train, dev, init: absolute paths, or empty.
+        data: a digest of each manifest's ids, labels, clip lengths and middle frames.
     """
 
     format_version: int

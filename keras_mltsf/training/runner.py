@@ -10,27 +10,30 @@ from typing import Any
 import keras
 import msgspec
 
+from keras_mltsf.data.choosing import choose_preset
 from keras_mltsf.data.dataset import Dataset
+from keras_mltsf.data.manifest import read_manifest
 from keras_mltsf.data.table import write_table
 from keras_mltsf.decoding.language_model import LanguageModel
 from keras_mltsf.decoding.tuning import tune
 from keras_mltsf.errors import InputError
-from keras_mltsf.files import StrPath
+from keras_mltsf.files import StrPath, claim_folder
 from keras_mltsf.formats import VERSIONS
 from keras_mltsf.models import MLTSFNet, load_model
 from keras_mltsf.models.evaluation import outputs_of
 from keras_mltsf.models.loading import transfer_weights
-from keras_mltsf.run_files import LOG_FOLDER, SKIPPED_FILE
-from keras_mltsf.settings import Settings, changed
+from keras_mltsf.run_files import LOG_FOLDER, RECORD_FILE, SKIPPED_FILE, model_file
+from keras_mltsf.settings import AutoSettings, Settings, changed
 from keras_mltsf.training import distribution
 from keras_mltsf.training.batches import Batches
+from keras_mltsf.training.forecast import forecast
 from keras_mltsf.training.optimiser import make_optimiser
 from keras_mltsf.training.run_folder import Progress, RunFolder, RunRecord, digest, versions
 
 
 def train(
     train_manifest: StrPath,
-    dev_manifest: StrPath,
+    dev_manifest: StrPath | None,
     out: StrPath,
     settings: Settings,
     init: StrPath | None = None,
@@ -39,13 +42,16 @@ def train(
     """Trains into the folder `out`, or resumes the unfinished run there.
 
     Args:
+        dev_manifest: the clips on which the best epoch is chosen. With None, the last is kept.
         init: a trained model to start from. Its vocabulary may differ.
 
     Returns:
-        The history row of the epoch whose model was kept: the one with the lowest dev WER.
+        The history row of the epoch whose model was kept.
     """
     process, processes = distribution.join_cluster()
     folder, writes = RunFolder(Path(out)), process == 0
+    if isinstance(settings, AutoSettings):
+        settings = _picked(settings, train_manifest, folder, init)
     train_path, dev_path, init_path = (
         str(Path(path).resolve()) if path else "" for path in (train_manifest, dev_manifest, init)
     )
@@ -55,15 +61,15 @@ def train(
         raise InputError("the starting model lies in the run folder; train into another folder")
     source = load_model(init) if init else None
     train_set = Dataset(train_manifest, settings, source and source.card.preprocessing)
-    dev_set = Dataset(dev_manifest, settings, train_set.preprocessing)
-    record.data.update(train=digest(train_set), dev=digest(dev_set))
+    dev_set = Dataset(dev_manifest, settings, train_set.preprocessing) if dev_manifest else None
+    record.data.update(train=digest(train_set), dev=digest(dev_set) if dev_set else "")
     resuming = folder.resumes(record, overwrite)
     progress = folder.load_progress() if resuming else Progress()
 
     keras.utils.set_random_seed(settings.training.seed)
     kept = _new_model(settings, train_set, source, pretrained=not progress.history)
     batches = Batches(train_set, kept, shard=(process, processes))
-    dev = Batches(dev_set, kept, training=False)
+    dev = Batches(dev_set, kept, training=False) if dev_set else None
     with folder.locked() if writes else contextlib.nullcontext():
         if writes and not resuming:
             folder.start(record)
@@ -75,13 +81,30 @@ def train(
             raise InputError("training diverged in every epoch; lower training.learning_rate")
         if writes:
             kept.set_weights(progress.best_weights)
-            if settings.decoding.language_model:
+            if dev and kept.card.decoding.language_model:
                 dev_rows, outputs = outputs_of(kept, dev)
                 kept.card = tune(kept.card, outputs, [row.glosses for row in dev_rows])
             folder.save_model(kept)
             folder.save_history(progress.history)
             folder.finish()
     return min(progress.history, key=_rank)
+
+
+def _picked(
+    auto: AutoSettings, manifest: StrPath, folder: RunFolder, init: StrPath | None
+) -> Settings:
+    source = RunFolder(model_file(init).parent) if init else None
+    if source and (source.path / RECORD_FILE).is_file():
+        preset, reason = source.record().settings.preset, "the starting model has it"
+    elif init:
+        preset, reason = load_model(init).card.preprocessing.preset, "it suits the starting model"
+    elif (folder.path / RECORD_FILE).is_file():
+        preset, reason = folder.record().settings.preset, f"the run in {folder.path} has it"
+    else:
+        claim_folder(folder.path, RECORD_FILE, overwrite=True)
+        preset, reason = choose_preset(read_manifest(manifest), bool(distribution.gpus()))
+    print(f"Picked the preset {preset}, as {reason}.", file=sys.stderr)
+    return auto.as_preset(preset)
 
 
 def _new_model(
@@ -93,6 +116,9 @@ def _new_model(
     model = MLTSFNet.from_preset(settings, data.vocabulary, backbone=backbone)
     if source:
         transfer_weights(source, model)
+    if all(len(row.glosses) <= 1 for row in data.rows):  # single signs say nothing of their order
+        model.card = model.card.with_decoding(language_model=False)
+        return model
     lm = LanguageModel.estimate((row.glosses for row in data.rows), settings.decoding.lm_order)
     model.card = msgspec.structs.replace(model.card, arpa=lm.to_arpa())
     return model
@@ -119,8 +145,10 @@ def _fit(settings: Settings, keeper: "_Keeper", processes: int) -> None:
         print(
             f"{'Resuming' if done else 'Training'} {settings.preset}: {len(batches.dataset)} "
             f"clips, {len(model.vocabulary)} glosses, {model.count_params():,} parameters, "
-            f"{devices} {'GPU' if distribution.gpus() else 'CPU'}, {policy}; "
-            f"val_wer: {settings.decoding}"
+            f"{devices} {'GPU' if distribution.gpus() else 'CPU'}, {policy}"
+            + (f"; val_wer: {model.card.decoding}" if keeper.dev else ""),
+            forecast(batches, training.epochs - done, bool(distribution.gpus())),
+            sep="\n",
         )
         if done < training.epochs:
             with distribution.explaining_memory():
@@ -139,7 +167,8 @@ def _state(model: MLTSFNet) -> list[Any]:
 
 
 def _rank(row: dict[str, float]) -> tuple[float, float]:
-    return row["val_wer"], row["val_loss"]
+    """Lowest for the epoch to keep: the best on dev, or without dev the last."""
+    return (row["val_wer"], row["val_loss"]) if "val_wer" in row else (0, -row["epoch"])
 
 
 class _Keeper(keras.callbacks.Callback):
@@ -154,7 +183,7 @@ class _Keeper(keras.callbacks.Callback):
         progress: Progress,
         kept: MLTSFNet,
         batches: Batches,
-        dev: Batches,
+        dev: Batches | None,
     ) -> None:
         super().__init__()
         self.folder, self.progress, self.kept = folder, progress, kept
@@ -166,17 +195,16 @@ class _Keeper(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         progress, weights = self.progress, self.model.get_weights()
         progress.variables = [variable.numpy() for variable in _state(self.model)]
-        scores = distribution.on_one_device(self._score, weights)
-        logs |= {"val_loss": scores["loss"], "val_wer": scores["wer"]}
+        logs |= distribution.on_one_device(self._score, weights)
         if not math.isfinite(logs["loss"]):
             print("\nSome steps were not finite and were left out.", file=sys.stderr)
         row = {
             "epoch": epoch + 1,
-            **{key: float(logs[key]) for key in ("loss", "val_loss", "val_wer")},
+            **{key: float(logs[key]) for key in ("loss", "val_loss", "val_wer") if key in logs},
             "seconds": round(time.monotonic() - self._began, 1),
         }
         progress.history.append(row)
-        improved = math.isfinite(row["val_wer"]) and min(progress.history, key=_rank) is row
+        improved = math.isfinite(_rank(row)[0]) and min(progress.history, key=_rank) is row
         if improved:
             progress.best_weights = weights
         if self.folder:
@@ -187,4 +215,5 @@ class _Keeper(keras.callbacks.Callback):
 
     def _score(self, weights: list[Any]) -> dict[str, float]:
         self.kept.set_weights(weights)
-        return self.kept.evaluate(self.dev, return_dict=True)
+        scores = self.kept.evaluate(self.dev, return_dict=True) if self.dev else {}
+        return {f"val_{name}": value for name, value in scores.items()}

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from keras_mltsf.data.corpora.eaf import Annotation, Media, Tier, read_eaf
-from keras_mltsf.data.frames import VIDEO_SUFFIXES, is_track
+from keras_mltsf.data.frames import VIDEO_SUFFIXES, is_array
 from keras_mltsf.data.manifest import Clip, Row, as_gloss
 from keras_mltsf.data.table import normalise
 from keras_mltsf.errors import InputError, refuse
@@ -114,7 +114,7 @@ def _is_gloss_tier(tier: Tier, choices: Choices) -> bool:
 
 def _choose_media(path: Path, media: list[Media], person: str, pattern: str | None) -> Media:
     found = [
-        m for m in media if Path(m.name).suffix.lower() in VIDEO_SUFFIXES or is_track(Path(m.name))
+        m for m in media if Path(m.name).suffix.lower() in VIDEO_SUFFIXES or is_array(Path(m.name))
     ]
     if pattern or (person and len(found) > 1):
         wanted = (pattern or "*{participant}*").replace("{participant}", person)

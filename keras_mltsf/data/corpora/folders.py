@@ -1,4 +1,4 @@
-"""Isolated signs, one folder a gloss."""
+"""Isolated signs, one folder a gloss, or with the gloss in each file's name."""
 
 import re
 from pathlib import Path
@@ -13,6 +13,10 @@ _SPLIT_NAMES = {
     "train": "train", "dev": "dev", "val": "dev", "valid": "dev", "validation": "dev",
     "test": "test",
 }  # fmt: skip
+_TAKE = re.compile(
+    r"(?i)(?:[ _.-]+(?:take|v)?[ _-]*[0-9]+| *\([0-9]+\))+$|(?<=[^\W\d_]{2})[0-9]{1,2}$"
+)
+_CAMERA_NAME = re.compile(r"(?i)(IMG|VID|MVI|PXL|DSC|MOV|WIN|GOPR)[_-]?[0-9]{4}")
 
 
 def given_splits(root: Path, signer_pattern: str | None) -> Splits | None:
@@ -28,25 +32,46 @@ def given_splits(root: Path, signer_pattern: str | None) -> Splits | None:
 
 
 def sign_rows(root: Path, signer_pattern: str | None) -> list[Row]:
-    """Args:
-    signer_pattern: a regular expression that finds the signer in `gloss/clip`. Its first group,
-        if it has one, is the name.
+    """A row for each clip in a gloss's folder, or else for each clip that is named after one.
+
+    Args:
+        signer_pattern: a regular expression that finds the signer in `gloss/clip`. Its first
+            group, if it has one, is the name.
     """
     try:
         pattern = re.compile(signer_pattern or "")
     except re.error as error:
         raise InputError(f"--signer-pattern is not a regular expression: {error}") from None
-    rows = []
-    for folder in filter(Path.is_dir, visible_entries(root)):
-        for path in find_clips(folder):
-            name = normalise(path.relative_to(root).as_posix())
-            match = pattern.search(name)
-            if not match:
-                raise InputError(f"{path}: --signer-pattern finds no signer in {name!r}")
-            signer = match[min(pattern.groups, 1)] or ""
-            rows.append(Row(name, Clip(path), split_glosses(as_gloss(folder.name)), signer))
-    if not rows:
+    clips = [path for path in find_clips(root) if path != root]
+    if not clips:
         raise InputError(
-            f"{root}: expected a folder for each gloss, holding videos, frame folders or tracks"
+            f"{root}: expected a folder for each gloss, or clips that are named after their glosses"
         )
+    loose = [path for path in clips if path.parent == root and path.is_file()]
+    if 0 < len(loose) < len(clips):
+        raise InputError(
+            f"{root} has clips both in folders and beside them, such as {loose[0].name}; move each "
+            "into its gloss's folder, or all of them out"
+        )
+    rows: list[Row] = []
+    for path in clips:
+        name = normalise(path.relative_to(root).as_posix())
+        match = pattern.search(name)
+        if not match:
+            raise InputError(f"{path}: --signer-pattern finds no signer in {name!r}")
+        signer = match[min(pattern.groups, 1)] or ""
+        gloss = (
+            _named_gloss(path, match.span(min(pattern.groups, 1))) if loose else name.split("/")[0]
+        )
+        glosses = split_glosses(as_gloss(gloss))
+        rows.append(Row(name, Clip(path), glosses, signer, str(root), len(rows) + 1))
     return rows
+
+
+def _named_gloss(path: Path, signer: tuple[int, int]) -> str:
+    """A file's name without its signer and the number of its take."""
+    stem = normalise(path.stem)
+    stem = (stem[: signer[0]] + stem[signer[1] :]).strip(" _-")
+    if _CAMERA_NAME.match(stem):
+        raise InputError(f"{path}: a camera gave this name; name the clip after its gloss")
+    return _TAKE.sub("", stem).strip(" _-") or stem

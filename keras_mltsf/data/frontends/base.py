@@ -112,8 +112,8 @@ class FrontEnd(msgspec.Struct, frozen=True, tag_field="kind"):
         """Arguments for the frame encoder's layer."""
         return {}
 
-    def build_files(self) -> dict[str, bytes]:
-        """The files that it adds to a build, by relative path."""
+    def build_files(self, build: Path | None = None) -> dict[str, bytes]:
+        """The files that it adds to a build, by relative path. An earlier build may have them."""
         return {}
 
     def constants(self) -> dict[str, float]:

@@ -7,18 +7,20 @@ from keras_mltsf.settings import Augmentation
 from keras_mltsf.tracking import layout
 from keras_mltsf.tracking.layout import HANDS, INDEX_FINGERS, SHOULDERS, WRISTS
 
-import os
-E = lambda k, v: float(os.environ.get(k, v))
 # Heights in shoulder widths below the shoulders.
 SIGNING_ABOVE = 1.05
 HANGING = 1.7
 USUAL_FRAMES = (12, 48)
 """The shortest and longest that a sign is shown, before its pace is changed."""
-MOST_TRIMMED = E("TRIM", 0.25)
+USUAL_SHARE = 0.8
+"""Of its recorded length, as signs are quicker in a sentence."""
+# Multiples of `augment.noise`: for the size of a movement, each bone, and the whole hand's angle.
+REACH, BEND, TURN = 1.5, 1.0, 2.5
+MOST_TRIMMED = 0.25
 """In a sentence a sign loses up to this share at each end: the way from and to the resting pose."""
-ALONE_SHARE = E("ALONE", 0.35)
+ALONE_SHARE = 0.35
 """Of signs, which are shown from rest to rest as they were recorded."""
-LOST_SHARE = E("LOST", 0.1)
+LOST_SHARE = 0.1
 """Of hands, which the tracker is made to lose for a while."""
 
 _ARMS = [
@@ -37,7 +39,7 @@ class Composer:
     @staticmethod
     def usual_length(frames: np.ndarray) -> int:
         first, end = _signing_span(_centred(frames))
-        return int(np.clip(E("LEN", 0.8) * (end - first) + 5, *USUAL_FRAMES))
+        return int(np.clip(USUAL_SHARE * (end - first) + 5, *USUAL_FRAMES))
 
     def sign(self, frames: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
         """Another take of a clip's one sign, so many frames long, and which of those show it."""
@@ -48,7 +50,7 @@ class Composer:
         else:
             lead, tail = rng.uniform(0, MOST_TRIMMED, 2) * (end - 1 - first)
             start, stop = first + lead, end - 1 - tail
-        way = 0 if self._last is None else int(min(rng.integers(2, 7), length // 3))
+        way = 0 if self._last is None else min(int(rng.integers(2, 7)), length // 3)
         knots = np.exp(rng.normal(0, 0.4, 4))
         pace = np.cumsum(np.interp(np.linspace(0, 3, length - way), range(4), knots))
         times = start + (stop - start) * (pace - pace[0]) / max(pace[-1] - pace[0], 1e-6)
@@ -100,7 +102,7 @@ class Composer:
         """As another signer might do it: a little elsewhere, turned, and with other fingers."""
         rng, noise = self._rng, self._augment.noise
         shared = rng.normal(0, noise, 2)
-        reach = np.exp(rng.normal(0, E("REACH", 1.5) * noise, 2))
+        reach = np.exp(rng.normal(0, REACH * noise, 2))
         for arm, hand in zip(_ARMS, HANDS, strict=True):
             wrist = points[:, arm[0], None, :2]
             usual = np.nan_to_num(wrist).sum(0) / max(np.isfinite(wrist[:, 0, 0]).sum(), 1)
@@ -109,9 +111,9 @@ class Composer:
             root = points[:, hand.start, None]
             fingers = (points[:, hand.start + 1 : hand.stop] - root).reshape(-1, 5, 4, 3)
             bones = np.diff(fingers, axis=2, prepend=0)
-            bends = rng.normal(0, E("BEND", 1) * noise, (5, 4, 3))
+            bends = rng.normal(0, BEND * noise, (5, 4, 3))
             bones += bends * np.linalg.norm(bones, axis=-1, keepdims=True)
-            turned = bones.cumsum(2).reshape(-1, 20, 3) @ turn(rng.normal(0, E("TURN", 2.5) * noise, 3))
+            turned = bones.cumsum(2).reshape(-1, 20, 3) @ turn(rng.normal(0, TURN * noise, 3))
             points[:, hand.start + 1 : hand.stop] = root + turned
             if noise and rng.random() < LOST_SHARE:
                 first = rng.integers(len(points))

@@ -21,7 +21,7 @@ from keras_mltsf.data.manifest import Box, Clip, Row
 from keras_mltsf.data.reading import naming, resampled, resampled_frames
 from keras_mltsf.errors import InputError
 from keras_mltsf.parallel import on_all_cores
-from keras_mltsf.settings import Augmentation, Input
+from keras_mltsf.settings import Augmentation, Input, load_settings
 from keras_mltsf.tracking import layout, model_files, signer, tracker
 from keras_mltsf.tracking.drawing import draw_signer
 from keras_mltsf.tracking.layout import POINTS
@@ -52,6 +52,11 @@ class Landmarks(FrontEnd, frozen=True, tag="landmarks"):
                     points = np.array(list(cls(wanted.fps).landmarks(row.clip)))
                     flat += not np.nan_to_num(layout.hands_of(points)[..., 2]).any()
         return cls(wanted.fps, depth=2 * flat <= len(sample))
+
+    @classmethod
+    def usual(cls) -> Self:
+        """At the rate of its preset."""
+        return cls(load_settings(cls.preset).input.fps)
 
     @property
     def frame_shape(self) -> tuple[int, ...]:
@@ -168,9 +173,9 @@ class Landmarks(FrontEnd, frozen=True, tag="landmarks"):
         points[count // 2, layout.HANDS[1]] = np.nan
         return points
 
-    def build_files(self) -> dict[str, bytes]:
+    def build_files(self, build: Path | None = None) -> dict[str, bytes]:
         try:
-            files = model_files.model_files()
+            files = model_files.model_files(build)
         except model_files.TrackerUnavailable as error:
             print(f"The build will not carry the tracker: {error}", file=sys.stderr)
             return {}
