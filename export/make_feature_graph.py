@@ -8,7 +8,7 @@ from pathlib import Path
 
 from keras_mltsf.exporting import tflite
 from keras_mltsf.layers.landmark_features import describe
-from keras_mltsf.teaching.teacher import FEATURE_GRAPH
+from keras_mltsf.teaching.examples import FEATURE_GRAPH
 from keras_mltsf.tracking.layout import POINTS
 
 with tempfile.TemporaryDirectory() as scratch:

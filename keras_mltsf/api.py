@@ -39,11 +39,11 @@ class Recognizer(NetworkRecognizer):
         protocol: str | None = None,
     ) -> None:
         network = open_network(model, threads)
-        if network.card.templates and (lm is not None or (beam or 1) > 1):
-            raise InputError(
-                "a taught build has its own search, and takes no beam or language model"
-            )
         card = network.card.with_decoding(beam=beam, protocol=protocol)
+        if card.templates and (lm is not None or (beam or 1) > 1):
+            if network.sequencer() is None:
+                raise InputError("a taught build has its own search: no beam or language model")
+            card = msgspec.structs.replace(card, templates=None)  # the beam is over the network
         if lm is not None:
             if beam == 1:
                 raise InputError("a language model needs a beam above 1")

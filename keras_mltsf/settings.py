@@ -116,14 +116,7 @@ class Decoding(Section, frozen=True):
     lm_weight: Weight = 0.5
     gloss_bonus: float = 0.0
     entry_penalty: Weight | None = None
-
-    def __str__(self) -> str:
-        search = "Viterbi" if self.entry_penalty else "greedy"
-        if self.beam > 1:
-            search = f"beam {self.beam}"
-            if self.language_model:
-                search += " with a language model"
-        return f"{self.protocol}, {search}, repeats {'merged' if self.merge_repeats else 'kept'}"
+    templates: bool = False
 
 
 class Settings(Section, frozen=True):

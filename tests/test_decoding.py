@@ -129,6 +129,6 @@ def test_a_third_partys_arpa_file_is_read():
 
 def test_tuning_turns_the_language_model_on_where_it_helps():
     unsure = np.concatenate([np.log([[0.02, 0.44, 0.54]]), showing("-B-", 0.99)])
-    tuned = tune(CARD, [unsure], ["AB"])
+    tuned = tune(CARD, [("AB", unsure)])
     assert tuned.decoding.lm_weight > 0 and tuned.decoding.beam == 1
     assert tuned.with_decoding(beam=8).decode(unsure) == ["A", "B"] != tuned.decode(unsure)

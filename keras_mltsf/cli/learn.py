@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import keras_mltsf
+from keras_mltsf.allocator import keep_freed_memory
 from keras_mltsf.cli import common, deploy
 from keras_mltsf.cli.common import tell
 from keras_mltsf.files import claim_folder, write_text
@@ -34,14 +35,15 @@ def train(
 ) -> None:
     """Train a model. Run the same command again to resume."""
     settings = common.settings_from(preset, config, overrides, epochs=epochs, seed=seed)
+    keep_freed_memory()
     from keras_mltsf.data import read_manifest
 
     for path in filter(None, (manifest, dev)):
         read_manifest(path)  # mistakes show before TensorFlow has loaded
     best = keras_mltsf.train(manifest, dev, out, settings, init, overwrite)
     if dev:
-        decoding = keras_mltsf.load_model(out).card.decoding
-        result = f"Dev WER {best['val_wer']:.2f}% ({decoding}) at epoch {best['epoch']}."
+        method = keras_mltsf.load_model(out).card.method
+        result = f"Dev WER {best['val_wer']:.2f}% ({method}) at epoch {best['epoch']}."
     else:
         result = "Without --dev, the last epoch is kept and no WER is measured."
     print(f"{result} Saved {model_file(out)}")

@@ -41,7 +41,7 @@ def evaluate(
         raise InputError("--isolated ranks every gloss, so it takes no --beam or --lm")
     recognizer = keras_mltsf.Recognizer(model, threads, beam, lm, protocol)
     decoding = recognizer.card.decoding
-    method, tops = str(decoding), {}
+    method, tops = recognizer.card.method, {}
     if isolated:
         ranked = evaluation.rankings(recognizer, rows)
         tops = {f"top{count}": evaluation.top_accuracy(rows, ranked, count) for count in (1, 5)}

@@ -13,13 +13,14 @@ from keras_mltsf.decoding.beam import CLASS_MARGIN, BeamSearch
 from keras_mltsf.decoding.chains import BEAM_PENALTIES, LONGEST_JUMP, Chains, ChainSearch
 from keras_mltsf.decoding.emissions import REACH_SECONDS, Gloss, GreedySearch, Search, Timeline
 from keras_mltsf.decoding.language_model import LanguageModel
-from keras_mltsf.decoding.templates import Templates
+from keras_mltsf.decoding.templates import Matcher, Templates
 from keras_mltsf.errors import InputError
 from keras_mltsf.settings import Decoding
 
 PATIENCE_SECONDS = 4.0
 
 _parsed = functools.lru_cache(maxsize=4)(LanguageModel.from_arpa)
+_matcher = functools.lru_cache(maxsize=2)(Matcher)
 
 
 class ModelCard(msgspec.Struct, frozen=True):
@@ -27,9 +28,9 @@ class ModelCard(msgspec.Struct, frozen=True):
 
     Attributes:
         vocabulary: the glosses of classes 1, 2 and so on.
-        stride: frames to one step of output.
+        stride: frames to one step of the network.
         arpa: the language model, used when `decoding.beam` is above 1. May be empty.
-        templates: of a taught build, whose steps score poses where a network's score classes.
+        templates: examples to match. With them a step is one frame, and scores their poses.
     """
 
     vocabulary: tuple[str, ...]
@@ -41,7 +42,25 @@ class ModelCard(msgspec.Struct, frozen=True):
 
     @property
     def step_seconds(self) -> float:
-        return self.stride / self.preprocessing.fps
+        return (1 if self.templates else self.stride) / self.preprocessing.fps
+
+    @property
+    def method(self) -> str:
+        """The scoring rules and the search, as they are named beside a WER."""
+        decoding = self.decoding
+        if self.templates:
+            search = "network and templates" if self.templates.sign_weight else "templates"
+        elif decoding.beam > 1:
+            used = self.arpa and decoding.language_model and decoding.lm_weight
+            search = f"beam {decoding.beam}{' with a language model' if used else ''}"
+        else:
+            search = "Viterbi" if decoding.entry_penalty else "greedy"
+        repeats = "merged" if decoding.merge_repeats else "kept"
+        return f"{decoding.protocol}, {search}, repeats {repeats}"
+
+    def with_poses(self, poses: bytes) -> "ModelCard":
+        templates = self.templates and msgspec.structs.replace(self.templates, poses=poses)
+        return msgspec.structs.replace(self, templates=templates)
 
     def with_decoding(self, **changes: object) -> "ModelCard":
         """A copy with other decoder settings. A value of None changes nothing."""
@@ -71,10 +90,16 @@ class ModelCard(msgspec.Struct, frozen=True):
         return 1 + (sum(self.templates.lengths) if self.templates else len(self.vocabulary))
 
     def chains(self) -> Chains:
-        penalty, count = self.decoding.entry_penalty or 0.0, len(self.vocabulary)
         if self.templates:
-            return self.templates.chains(penalty)
+            return self.templates.chains()
+        penalty, count = self.decoding.entry_penalty or 0.0, len(self.vocabulary)
         return Chains(range(1, count + 1), [1] * count, [penalty] * count)
+
+    def scores(self, features: np.ndarray, log_probs: np.ndarray | None) -> np.ndarray:
+        """The templates' steps for some frames' features, and any network's steps for them."""
+        if log_probs is not None:
+            log_probs = log_probs.repeat(self.stride, 0)[: len(features)]
+        return _matcher(self.templates)(features, log_probs)
 
     def log_probs(self, steps: np.ndarray) -> np.ndarray:
         """Steps of scores as (steps, classes) log-probabilities, which a network's already are."""
@@ -82,10 +107,12 @@ class ModelCard(msgspec.Struct, frozen=True):
 
     def search(self) -> Search:
         patience = math.ceil(PATIENCE_SECONDS / self.step_seconds)
-        if self.decoding.beam > 1:
+        if self.decoding.beam > 1 and not self.templates:
             lm = self.language_model() if self.arpa and self.decoding.language_model else None
-            return BeamSearch(self.vocabulary, self.decoding, lm, patience)
-        if self.decoding.entry_penalty:
+            bonus = self.decoding.gloss_bonus - (self.decoding.entry_penalty or 0.0)
+            decoding = msgspec.structs.replace(self.decoding, gloss_bonus=bonus)
+            return BeamSearch(self.vocabulary, decoding, lm, patience)
+        if self.templates or self.decoding.entry_penalty:
             return ChainSearch(self.chains(), len(self.vocabulary) + 1, patience)
         return GreedySearch()
 

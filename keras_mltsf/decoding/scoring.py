@@ -16,6 +16,8 @@ from keras_mltsf.errors import InputError
 EMPTY = "[EMPTY]"
 MAX_SCLITE_GLOSSES = 5000
 RESAMPLES = 2000
+TOLERATED_ERRORS = 3
+"""So many more errors are chance, however few the dev clips."""
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 Pair = tuple[str | None, str | None]

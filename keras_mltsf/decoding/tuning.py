@@ -15,11 +15,9 @@ TUNING_BEAM = 8
 TUNING_CLIPS = 200
 
 
-def tune(
-    card: ModelCard, outputs: Sequence[np.ndarray], references: Sequence[Sequence[str]]
-) -> ModelCard:
-    """The card with the grid's best pair. Ties go to the smaller weight and bonus."""
-    clips = list(zip(references, outputs, strict=True))[:: len(outputs) // TUNING_CLIPS + 1]
+def tune(card: ModelCard, clips: Sequence[tuple[Sequence[str], np.ndarray]]) -> ModelCard:
+    """The card with the best pair for some glosses and outputs. Ties go to the smaller pair."""
+    clips = clips[:: len(clips) // TUNING_CLIPS + 1]
     beam = card.decoding.beam if card.decoding.beam > 1 else TUNING_BEAM
 
     def dev_wer(pair: tuple[float, float]) -> float:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from keras_mltsf.exporting import tflite
 from keras_mltsf.files import write_record
 from keras_mltsf.formats import read_record
@@ -25,13 +27,14 @@ Tensors = dict[str, Any]
 
 def write_saved_model(model: MLTSFNet, folder: Path) -> None:
     """Whole clips of any length: `serve(frames, lengths)` gives `log_probs` and `lengths`."""
-    preprocessing = model.card.preprocessing
+    card = msgspec.structs.replace(model.card, templates=None)  # it is the network alone
+    preprocessing = card.preprocessing
     inputs = {
         "frames": ((None, None, *preprocessing.frame_shape), preprocessing.dtype),
         "lengths": ((None,), "int32"),
     }
     tflite.save_function(model, inputs, folder)
-    write_record(folder / "assets.extra" / "card.json", model.card)
+    write_record(folder / "assets.extra" / "card.json", card)
 
 
 def write_builds(
@@ -45,13 +48,13 @@ def write_builds(
     chain, encoder, card = model.stream_chain(), model.frame_encoder, model.card
 
     def encode(x: Tensors) -> Tensors:
-        return {"features": encoder.encode(x["frame"], x.get("previous"))}
+        return {"features": model.stream_features(x["frame"], x.get("previous"))}
 
     def step(x: Tensors) -> Tensors:
         log_probs, state = model.stream_step(x["features"], x["valid"], x)
         return {"log_probs": log_probs} | {NEXT + name: value for name, value in state.items()}
 
-    names = ["frame", "previous"] if encoder.motion else ["frame"]
+    names = ["frame", "previous"] if model.needs_previous else ["frame"]
     frames = dict.fromkeys(names, card.preprocessing.frame_shape)
     files = card.preprocessing.build_files()
     step_shapes = {"features": (card.stride, encoder.width), "valid": (card.stride,)}

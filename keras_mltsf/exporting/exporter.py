@@ -96,7 +96,9 @@ def export(
 
     with staged_folder(out) as stage:
         write_saved_model(net, stage / SAVED_MODEL)
-        wer, drift, fault = verifier.check(SAVED_MODEL, saved_model_runner(stage / SAVED_MODEL))
+        wer, drift, fault = verifier.check(
+            SAVED_MODEL, saved_model_runner(stage / SAVED_MODEL, net)
+        )
         size = sum(f.stat().st_size for f in (stage / SAVED_MODEL).rglob("*") if f.is_file())
         results, faults = {SAVED_MODEL: Result(size, wer, drift)}, {SAVED_MODEL: fault}
         builds = write_builds(net, stage, quantize, samples) if quantize else ()
@@ -113,7 +115,7 @@ def export(
         summary = Summary(
             VERSIONS["export"],
             digest,
-            str(net.card.decoding),
+            net.card.method,
             len(dev_set),
             verifier.keras_wer,
             results,

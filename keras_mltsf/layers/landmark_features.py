@@ -59,7 +59,7 @@ class LandmarkFeatures(keras.layers.Layer):
 def describe(frame: Tensor, previous: Tensor) -> Tensor:
     """(frames, 75, 3), with 0 for missing, and the frames before them, to (frames, 188).
 
-    It uses slices and arithmetic alone, which every TFLite delegate takes.
+    It uses slices and arithmetic alone, which XNNPACK takes, and constants that fit in float16.
     """
     shoulders, nose = _flat(frame, SHOULDERS), _flat(frame, [NOSE])
     middle = ops.mean(shoulders, 1, keepdims=True)
@@ -127,12 +127,13 @@ def _flat(frame: Tensor, points: list[int]) -> Tensor:
 
 
 def _known(points: Tensor) -> Tensor:
-    return ops.minimum(1e14 * ops.sum(ops.square(points), -1, keepdims=True), 1.0)
+    return ops.minimum(1e4 * ops.sum(ops.square(1e4 * points), -1, keepdims=True), 1.0)
 
 
 def _length(vectors: Tensor) -> Tensor:
-    squared = ops.sum(ops.square(vectors), -1, keepdims=True) + 1e-12
-    return squared * ops.rsqrt(squared)
+    """Never quite 0."""
+    squared = ops.sum(ops.square(1e4 * vectors), -1, keepdims=True) + 1e-4
+    return squared * ops.rsqrt(squared) * 1e-4
 
 
 def _nearness(offsets: Tensor) -> Tensor:

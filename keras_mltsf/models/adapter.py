@@ -43,12 +43,12 @@ class KerasNetwork:
         return self._compiled(function, size).predict_on_batch(inputs)
 
     def encode(self, frames: np.ndarray, previous: np.ndarray) -> np.ndarray:
-        encoder, size = self.model.frame_encoder, 1 if len(frames) == 1 else CHUNK_FRAMES
-        inputs = [frames, previous] if encoder.motion else [frames]
+        encode, size = self.model.stream_features, 1 if len(frames) == 1 else CHUNK_FRAMES
+        inputs = [frames, previous] if self.model.needs_previous else [frames]
         parts = []
         for start in range(0, len(frames), size):
             chosen = np.minimum(np.arange(start, start + size), len(frames) - 1)
-            parts.append(self._run(encoder.encode, size, *(x[chosen] for x in inputs)))
+            parts.append(self._run(encode, size, *(x[chosen] for x in inputs)))
         return np.concatenate(parts)[: len(frames)].astype(np.float32)
 
     def sequencer(self) -> Sequencer:
@@ -61,13 +61,15 @@ class KerasNetwork:
     def _step(
         self, features: np.ndarray, valid: np.ndarray, state: State
     ) -> tuple[np.ndarray, State]:
-        step = self.model.stream_step
+        step, features = self.model.stream_step, features[:, : self.model.frame_encoder.width]
         log_probs, state = self._run(step, len(features), features[None], valid[None], state)
         return log_probs[0], state
 
     def _whole(self, features: np.ndarray) -> np.ndarray:
         size = max(64, 1 << (len(features) - 1).bit_length())
-        padded = np.pad(features, ((0, size - len(features)), (0, 0)))
+        padded = np.pad(
+            features[:, : self.model.frame_encoder.width], ((0, size - len(features)), (0, 0))
+        )
         mask = np.arange(size) < len(features)
         outputs = self._run(self.model.sequence, size, padded[None], mask[None])
         return outputs["log_probs"][0, : outputs["lengths"][0]]

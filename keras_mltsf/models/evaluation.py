@@ -1,7 +1,7 @@
 """Running a model over labelled batches."""
 
-from collections.abc import Sequence
-from typing import Any, Protocol, runtime_checkable
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -19,27 +19,31 @@ class LabelledBatches(Protocol):
         """Yields (inputs, rows): each clip once, unchanged, in a row of its own."""
 
 
-def outputs_of(model: Any, batches: LabelledBatches) -> tuple[list[Row], list[np.ndarray]]:
-    """Each clip's row and its (steps, classes) log-probabilities."""
-    rows, outputs = [], []
-    for inputs, batch_rows in batches.whole_clips():
+class Output(NamedTuple):
+    row: Row
+    frames: np.ndarray
+    log_probs: np.ndarray
+
+
+def outputs_of(model: Any, batches: LabelledBatches) -> Iterator[Output]:
+    """Each clip with its (steps, classes) log-probabilities."""
+    for inputs, rows in batches.whole_clips():
         result = model.predict_on_batch(inputs)
-        rows += batch_rows
-        outputs += [result["log_probs"][i, : result["lengths"][i]] for i in range(len(batch_rows))]
-    return rows, outputs
+        for i, row in enumerate(rows):
+            frames = inputs["frames"][i, : inputs["lengths"][i]]
+            yield Output(row, frames, result["log_probs"][i, : result["lengths"][i]])
 
 
-def loss_and_wer(
-    model: Any, rows: Sequence[Row], outputs: Sequence[np.ndarray]
-) -> dict[str, float]:
+def loss_and_wer(model: Any, batches: LabelledBatches) -> dict[str, float]:
     """WER counts every clip. The CTC loss is the mean over those whose label can be spelled."""
     card, vocabulary = model.card, Vocabulary(model.card.vocabulary)
-    if not all(np.isfinite(output).all() for output in outputs):
-        return {"loss": np.inf, "wer": np.inf}
     losses, scores = [], []
-    for row, output in zip(rows, outputs, strict=True):
-        scores.append(score_clip(row.glosses, card.decode(output), card.decoding.protocol))
+    for row, frames, log_probs in outputs_of(model, batches):
+        if not np.isfinite(log_probs).all():
+            return {"loss": np.inf, "wer": np.inf}
+        found = card.decode(model.search_scores(frames, log_probs))
+        scores.append(score_clip(row.glosses, found, card.decoding.protocol))
         if all(gloss in vocabulary for gloss in row.glosses):
-            losses.append(-log_likelihood(output, vocabulary.encode(row.glosses)))
+            losses.append(-log_likelihood(log_probs, vocabulary.encode(row.glosses)))
     losses = [loss for loss in losses if np.isfinite(loss)]
     return {"loss": float(np.mean(losses)) if losses else np.inf, "wer": wer(scores)}

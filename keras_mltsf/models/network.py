@@ -5,21 +5,25 @@ from typing import Any
 
 import keras
 import msgspec
+import numpy as np
 from keras import ops
 
 from keras_mltsf import layers
+from keras_mltsf.allocator import keep_freed_memory
 from keras_mltsf.data.frontends import AnyFrontEnd, survey
 from keras_mltsf.data.vocabulary import Vocabulary
 from keras_mltsf.decoding.card import ModelCard
 from keras_mltsf.errors import InputError
 from keras_mltsf.formats import VERSIONS, upgraded
 from keras_mltsf.layers.common import Tensor, serializable, validity
+from keras_mltsf.layers.landmark_features import describe
 from keras_mltsf.layers.streaming import State, strided
 from keras_mltsf.losses import Clips, ctc_loss, enhancement_loss, stepwise_loss
 from keras_mltsf.models.backbones import frame_encoder
 from keras_mltsf.models.curriculum import RUNNING, Curriculum
-from keras_mltsf.models.evaluation import LabelledBatches, loss_and_wer, outputs_of
+from keras_mltsf.models.evaluation import LabelledBatches, loss_and_wer
 from keras_mltsf.models.pretrained import load_timm_weights
+from keras_mltsf.runtime.stream import preceding
 from keras_mltsf.settings import Architecture, AutoSettings, Settings, changed, load_settings
 
 _FUSION_OPTIONS = (
@@ -88,7 +92,7 @@ class MLTSFNet(keras.Model):
         preprocessing = preprocessing or getattr(vocabulary, "preprocessing", None)
         if isinstance(settings, AutoSettings):
             raise InputError(
-                "a model needs a preset that is picked; give it its Dataset's settings"
+                "`auto` picks by the clips; name a preset or give a Dataset's settings"
             )
         if backbone is not None:
             channels = backbone.input_shape[-1] if hasattr(backbone, "input_shape") else 3
@@ -164,6 +168,25 @@ class MLTSFNet(keras.Model):
             x = self.context(x, mask=mask)
         return outputs | {"log_probs": _log_probs(self.classifier(x))}
 
+    @property
+    def needs_previous(self) -> bool:
+        return self.frame_encoder.motion or self.card.templates is not None
+
+    def stream_features(self, frame: Tensor, previous: Tensor | None = None) -> Tensor:
+        """The frame encoder's output, followed by the features that any templates compare."""
+        encoder = self.frame_encoder
+        features = encoder.encode(frame, previous if encoder.motion else None)
+        if self.card.templates is None:
+            return features
+        return ops.concatenate([ops.cast(features, "float32"), describe(frame, previous)], -1)
+
+    def search_scores(self, frames: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
+        """What the card decodes for a clip: its log-probabilities, joined with any templates."""
+        if self.card.templates is None:
+            return log_probs
+        pair = map(ops.convert_to_tensor, (frames, preceding(frames)))
+        return self.card.scores(ops.convert_to_numpy(describe(*pair)), log_probs)
+
     def stream_chain(self) -> layers.StreamChain:
         """The temporal layers as a stream. Raises `InputError` if they need the whole clip."""
         stages = [self.fusion, *self.gloss_encoder.blocks, self.context]
@@ -222,13 +245,14 @@ class MLTSFNet(keras.Model):
 
     def fit(self, *args: Any, callbacks: Any = None, **kwargs: Any) -> Any:
         """Keras's `fit`, which here also brings in the late parts of the model on time."""
+        keep_freed_memory()
         return super().fit(*args, callbacks=[Curriculum(), *(callbacks or [])], **kwargs)
 
     def evaluate(self, x: Any = None, *args: Any, return_dict: bool = False, **kwargs: Any) -> Any:
         """Keras's `evaluate`. Given `Batches`, it returns the loss and the WER in percent."""
         if not isinstance(x, LabelledBatches):
             return super().evaluate(x, *args, return_dict=return_dict, **kwargs)
-        logs = loss_and_wer(self, *outputs_of(self, x))
+        logs = loss_and_wer(self, x)
         return logs if return_dict else list(logs.values())
 
     def get_config(self) -> dict[str, Any]:

@@ -138,6 +138,7 @@ def _pictures(recognizer: NetworkRecognizer, row: Row) -> dict[str, str]:
     if fusion is not None:
         from keras import ops
 
+        features = features[:, : fusion.channels]
         offsets = ops.convert_to_numpy(fusion.cfs(features[None])[0])[0]
         shares = ops.convert_to_numpy(fusion.cma.shares(ops.convert_to_tensor(features[None])))[0]
         pictures["Weights of the scales"] = _png(

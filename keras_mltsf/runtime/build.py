@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from keras_mltsf.decoding.templates import Matcher
 from keras_mltsf.formats import read_record
 from keras_mltsf.runtime.description import (
     DESCRIPTION_FILE,
@@ -32,15 +31,12 @@ class LiteRTNetwork:
         threads = threads or min(os.cpu_count() or 1, 4)
         self._graphs = {n: open_graph(folder, g, threads) for n, g in description.graphs.items()}
         self._motion = "previous" in description.graphs[ENCODER].inputs
-        self._matcher = self.card.templates and Matcher(self.card.templates, self.poses())
+        if self.card.templates:
+            content = checked_bytes(folder, POSES_FILE, description.files[POSES_FILE])
+            self.card = self.card.with_poses(np.load(io.BytesIO(content)).tobytes())
         files = [DESCRIPTION_FILE, *description.files]
         files += [graph.file for graph in description.graphs.values()]
         self.bytes = sum((folder / f).stat().st_size for f in files if (folder / f).exists())
-
-    def poses(self) -> np.ndarray:
-        """Of a taught build: (states, features)."""
-        content = checked_bytes(self.folder, POSES_FILE, self.description.files[POSES_FILE])
-        return np.load(io.BytesIO(content))
 
     def encode(self, frames: np.ndarray, previous: np.ndarray) -> np.ndarray:
         encoder, features = self._graphs[ENCODER], []
@@ -49,9 +45,9 @@ class LiteRTNetwork:
             features.append(encoder(frame=frame[None].astype(np.float32), **motion)["features"])
         return np.concatenate(features)
 
-    def sequencer(self) -> Sequencer:
-        if self._matcher:
-            return self._matcher
+    def sequencer(self) -> Sequencer | None:
+        if STEP not in self._graphs:
+            return None
         inputs, initial = self.description.graphs[STEP].inputs, self.description.initial_state
         state = {name: np.full(inputs[name].shape, initial[name], np.float32) for name in initial}
         return StepSequencer(self._step, state, [self.card.stride], self.description.flush_steps)
@@ -59,5 +55,8 @@ class LiteRTNetwork:
     def _step(
         self, features: np.ndarray, valid: np.ndarray, state: State
     ) -> tuple[np.ndarray, State]:
-        outputs = self._graphs[STEP](features=features[None], valid=valid[None], **state)
+        width = self.description.graphs[STEP].inputs["features"].shape[-1]
+        outputs = self._graphs[STEP](
+            features=features[None, :, :width].copy(), valid=valid[None], **state
+        )
         return outputs["log_probs"][0], {name: outputs[NEXT + name] for name in state}

@@ -1,6 +1,7 @@
 """Completing a build: its description, its schema, and vectors for checking a port."""
 
 import hashlib
+import io
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from keras_mltsf.decoding.card import ModelCard
 from keras_mltsf.files import write_record
 from keras_mltsf.formats import VERSIONS
 from keras_mltsf.runtime.build import LiteRTNetwork
-from keras_mltsf.runtime.description import DESCRIPTION_FILE, SCHEMA_FILE, Description
+from keras_mltsf.runtime.description import DESCRIPTION_FILE, POSES_FILE, SCHEMA_FILE, Description
 from keras_mltsf.runtime.recognizer import NetworkRecognizer
 from keras_mltsf.runtime.stream import Stream
 
@@ -30,6 +31,11 @@ def complete_build(
         files: further files, by relative path.
         fields: the rest of the `Description`.
     """
+    if card.templates:
+        poses, stored = card.templates.pose_array(), io.BytesIO()
+        np.save(stored, poses)
+        files, card = {**files, POSES_FILE: stored.getvalue()}, card.with_poses(b"")
+        fields["macs_per_frame"] += poses.size
     for name, content in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(content)
@@ -51,10 +57,11 @@ def _write_vectors(network: LiteRTNetwork, folder: Path) -> None:
     front_end, stream = network.card.preprocessing, Stream(network)
     raw, step = front_end.drawn_frames(VECTOR_FRAMES), front_end.step()
     inputs = front_end.centre(np.stack([step(SourceFrame.of(frame), None) for frame in raw]))
+    scores = np.concatenate([stream.push(inputs), stream.flush()])
     recognizer = NetworkRecognizer(network)
     expected = front_end.write_vectors(raw, inputs, folder) | {
         "features": Stream(network).encode(inputs).tolist(),
-        "log_probs": np.concatenate([stream.push(inputs), stream.flush()]).tolist(),
+        "log_probs": network.card.log_probs(scores).tolist(),
         "glosses": [g for frame in raw for g in recognizer.push(frame)] + recognizer.flush(),
     }
     (folder / "expected.json").write_bytes(msgspec.json.encode(expected))

@@ -28,7 +28,7 @@ class _Session:
     def __init__(
         self, network: Network, card: ModelCard, origin: float, one_sign: OneSign | None = None
     ) -> None:
-        self.stream, self.origin, self._fps = Stream(network), origin, card.preprocessing.fps
+        self.stream, self.origin, self._fps = Stream(network, card), origin, card.preprocessing.fps
         self._search, self._timeline = card.search(), card.timeline()
         self._one_sign = one_sign
 
@@ -79,7 +79,7 @@ class NetworkRecognizer:
 
     def log_probs(self, clip: StrPath | Clip) -> tuple[np.ndarray, int]:
         """A clip's (steps, classes) log-probabilities, and its number of frames."""
-        stream, by_class = Stream(self.network), self.card.log_probs
+        stream, by_class = Stream(self.network, self.card), self.card.log_probs
         steps = [by_class(stream.push(chunk)) for chunk in self._chunks(_as_clip(clip))]
         return np.concatenate([*steps, by_class(stream.flush())]), stream.frames
 

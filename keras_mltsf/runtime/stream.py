@@ -32,9 +32,11 @@ class Network(Protocol):
     def folder(self) -> Path | None:
         """Of a build, which may carry files for its front end."""
 
-    def encode(self, frames: np.ndarray, previous: np.ndarray) -> np.ndarray: ...
+    def encode(self, frames: np.ndarray, previous: np.ndarray) -> np.ndarray:
+        """Each frame's features: the sequencer's, then any that templates are matched by."""
 
-    def sequencer(self) -> Sequencer: ...
+    def sequencer(self) -> Sequencer | None:
+        """A taught build has none."""
 
 
 def lookahead_frames(stride: int, delay: int) -> int:
@@ -80,17 +82,42 @@ class StepSequencer:
         return steps[early:]
 
 
+class MatchingSequencer:
+    """Scores a card's templates at each frame, once the network, if any, has its step for it."""
+
+    def __init__(self, card: ModelCard, network: Sequencer | None) -> None:
+        self._card, self._network = card, network
+        self._waiting: list[np.ndarray] = []
+
+    def push(self, features: np.ndarray) -> list[np.ndarray]:
+        if self._network is None:
+            return list(self._card.scores(features, None))
+        self._waiting.extend(features)
+        return self._matched(self._network.push(features))
+
+    def flush(self) -> list[np.ndarray]:
+        return self._matched(self._network.flush()) if self._network else []
+
+    def _matched(self, steps: list[np.ndarray]) -> list[np.ndarray]:
+        count = len(steps) * self._card.stride
+        ready, self._waiting = self._waiting[:count], self._waiting[count:]
+        return list(self._card.scores(np.array(ready), np.array(steps))) if ready else []
+
+
 def preceding(frames: np.ndarray, last: np.ndarray | None = None) -> np.ndarray:
     """The frame before each. A stream's first frame is its own, so it shows no motion."""
     return np.concatenate([frames[:1] if last is None else last, frames[:-1]])
 
 
 class Stream:
-    """One clip or live session going through a network."""
+    """One clip or live session going through a network, and through its card's templates."""
 
-    def __init__(self, network: Network) -> None:
-        self.frames, self._columns = 0, network.card.columns
-        self._network, self._sequencer = network, network.sequencer()
+    def __init__(self, network: Network, card: ModelCard | None = None) -> None:
+        card, sequencer = card or network.card, network.sequencer()
+        self.frames, self._columns, self._network = 0, card.columns, network
+        self._sequencer = (
+            MatchingSequencer(card, sequencer) if card.templates or not sequencer else sequencer
+        )
         self._previous: np.ndarray | None = None
         self._features: np.ndarray | None = None
 

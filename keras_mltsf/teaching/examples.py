@@ -1,13 +1,20 @@
 """From a clip of one sign to the poses that stand for it."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
+from keras_mltsf.data.vocabulary import BLANK, Vocabulary
+from keras_mltsf.decoding.templates import POSE_TYPE, Templates
 from keras_mltsf.runtime.description import open_signature
 from keras_mltsf.runtime.stream import preceding
 from keras_mltsf.tracking.layout import mirrored
+
+FEATURE_GRAPH = Path(__file__).with_name("landmark_features.tflite")
+"""Made by export/make_feature_graph.py."""
 
 RAISED_SHARE = 0.6
 """A sign lasts while a hand is raised at least this share as far as it ever is in the clip."""
@@ -29,8 +36,8 @@ class Example(NamedTuple):
 
 
 class ExampleMaker:
-    def __init__(self, feature_graph: bytes) -> None:
-        self._graph = open_signature(feature_graph)
+    def __init__(self) -> None:
+        self._graph = open_signature(FEATURE_GRAPH.read_bytes())
 
     def __call__(self, gloss: str, frames: np.ndarray) -> Example | None:
         """None if no hand is ever raised."""
@@ -60,6 +67,25 @@ def _pose_starts(features: np.ndarray) -> list[int]:
             starts.append(index)
             total = frame
     return starts
+
+
+def templates_of(
+    examples: Sequence[Example], vocabulary: Vocabulary, costs: Templates
+) -> Templates:
+    chains = [chain for example in examples for chain in example.chains]
+    labels = [vocabulary.encode([e.gloss])[0] if e.gloss else BLANK for e in examples]
+    return msgspec.structs.replace(
+        costs,
+        labels=tuple(np.repeat(labels, 2).tolist()),
+        lengths=tuple(map(len, chains)),
+        poses=np.concatenate(chains).astype(POSE_TYPE).tobytes(),
+    )
+
+
+def examples_of(templates: Templates, glosses: Sequence[str]) -> list[Example]:
+    chains = np.split(templates.pose_array(), np.cumsum(templates.lengths)[:-1])
+    names = [("", *glosses)[label] for label in templates.labels[::2]]
+    return list(map(Example, names, zip(chains[::2], chains[1::2], strict=True)))
 
 
 def alike_signs(examples: Sequence[Example]) -> list[tuple[str, str]]:

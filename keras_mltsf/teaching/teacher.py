@@ -1,32 +1,34 @@
 """Writing a taught build, and changing one."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from keras_mltsf.data.corpora.folders import sign_rows
 from keras_mltsf.data.dataset import map_rows, read_training_clip
 from keras_mltsf.data.frontends import AnyFrontEnd, survey
 from keras_mltsf.data.manifest import Row, as_gloss, read_manifest
 from keras_mltsf.data.table import Problem
-from keras_mltsf.data.vocabulary import BLANK, Vocabulary
+from keras_mltsf.data.vocabulary import Vocabulary
 from keras_mltsf.decoding.card import ModelCard
 from keras_mltsf.decoding.templates import Templates
 from keras_mltsf.errors import InputError, refuse
 from keras_mltsf.files import StrPath, claim_folder, staged_folder
 from keras_mltsf.runtime.build import LiteRTNetwork
-from keras_mltsf.runtime.description import ENCODER, POSES_FILE, write_graph
+from keras_mltsf.runtime.description import ENCODER, POSES_FILE, STEP, write_graph
 from keras_mltsf.runtime.packaging import complete_build
 from keras_mltsf.settings import Decoding, load_settings
-from keras_mltsf.teaching.examples import Example, ExampleMaker, alike_signs
+from keras_mltsf.teaching.examples import (
+    FEATURE_GRAPH,
+    Example,
+    ExampleMaker,
+    alike_signs,
+    examples_of,
+    templates_of,
+)
 
-FEATURE_GRAPH = Path(__file__).with_name("landmark_features.tflite")
-"""Made by export/make_feature_graph.py."""
-ENTRY_PENALTY = 11.0
 MAX_EXAMPLES = 10_000
 MAX_SIGN_SECONDS = 20
 
@@ -66,28 +68,23 @@ def teach(
     in_place = base is not None and Path(base).resolve() == out.resolve()
     claim_folder(out, POSES_FILE, overwrite or in_place)
     rows = [] if examples is None else _rows(Path(examples))
-    known: list[Example] = []
-    if base is None:
+    folder = None if base is None else Path(base)
+    if folder is None:
         front_end = survey(rows, load_settings("landmarks"))
-        card = ModelCard(
-            (), front_end, 1, Decoding(language_model=False, entry_penalty=ENTRY_PENALTY)
-        )
-        folder, graph = None, FEATURE_GRAPH.read_bytes()
+        card = ModelCard((), front_end, 1, Decoding(language_model=False))
+        known: list[Example] = []
     else:
-        folder = Path(base)
-        card, graph, known = _open(folder, {as_gloss(gloss) for gloss in forget})
+        card, known = _open(folder, {as_gloss(gloss) for gloss in forget})
     if len(known) + len(rows) > MAX_EXAMPLES:
         raise InputError(f"a taught build holds at most {MAX_EXAMPLES} examples; train a model")
-    new, skipped = _examples(rows, card.preprocessing, ExampleMaker(graph), folder)
+    new, skipped = _examples(rows, card.preprocessing, folder)
     known += new
     glosses = sorted({example.gloss for example in known} - {""})
     refuse([problem for row, problem in skipped if row.glosses[0] not in glosses])
     if not glosses:
         raise InputError("no sign is left to recognise")
     with staged_folder(out) as stage:
-        _write(
-            stage, msgspec.structs.replace(card, vocabulary=tuple(glosses)), graph, known, folder
-        )
+        _write(stage, msgspec.structs.replace(card, vocabulary=tuple(glosses)), known, folder)
     return Lesson(tuple(glosses), len(known), alike_signs(known), [pair[1] for pair in skipped])
 
 
@@ -103,27 +100,24 @@ def _rows(source: Path) -> list[Row]:
     return rows
 
 
-def _open(base: Path, forget: set[str]) -> tuple[ModelCard, bytes, list[Example]]:
-    """A taught build's card, the graph that its poses came from, and the examples to keep."""
+def _open(base: Path, forget: set[str]) -> tuple[ModelCard, list[Example]]:
+    """A taught build's card, and the examples to keep."""
     network = LiteRTNetwork(base, threads=1) if (base / POSES_FILE).is_file() else None
-    if network is None or network.card.templates is None:
+    if not (network and network.card.templates) or STEP in network.description.graphs:
         raise InputError(f"{base} is not a build that `mltsf teach` wrote")
-    card, templates = network.card, network.card.templates
+    card = network.card
     refuse([f"{base} does not know {gloss!r}" for gloss in sorted(forget - {*card.vocabulary})])
-    chains = np.split(network.poses(), np.cumsum(templates.lengths)[:-1])
-    glosses = [("", *card.vocabulary)[label] for label in templates.labels[::2]]
-    examples = map(Example, glosses, zip(chains[::2], chains[1::2], strict=True))
-    graph = (base / network.description.graphs[ENCODER].file).read_bytes()
-    return card, graph, [example for example in examples if example.gloss not in forget]
+    examples = examples_of(network.card.templates, card.vocabulary)
+    return card, [example for example in examples if example.gloss not in forget]
 
 
 def _examples(
-    rows: Sequence[Row], front_end: AnyFrontEnd, make: ExampleMaker, base: Path | None
+    rows: Sequence[Row], front_end: AnyFrontEnd, base: Path | None
 ) -> tuple[list[Example], list[tuple[Row, Problem]]]:
     front_end.read_ahead([row.clip for row in rows], base)
     clips, problems = map_rows(lambda row: read_training_clip(row, front_end, base), rows)
     refuse(problems)
-    examples, skipped = [], []
+    examples, skipped, make = [], [], ExampleMaker()
     for row, frames in zip(rows, clips, strict=True):
         fault = front_end.fault(frames.view)
         example = None if fault else make("".join(row.glosses), front_end.centre(frames))
@@ -141,27 +135,17 @@ def _examples(
     return examples, skipped
 
 
-def _write(
-    folder: Path, card: ModelCard, graph: bytes, examples: Sequence[Example], base: Path | None
-) -> None:
-    vocabulary, chains = Vocabulary(card.vocabulary), [c for e in examples for c in e.chains]
-    labels = [
-        vocabulary.encode([e.gloss])[0] if e.gloss else BLANK for e in examples for _ in e.chains
-    ]
-    templates = msgspec.structs.replace(
-        card.templates or Templates((), ()), labels=tuple(labels), lengths=tuple(map(len, chains))
-    )
-    poses, stored = np.concatenate(chains).astype("<f2"), io.BytesIO()
-    np.save(stored, poses)
+def _write(folder: Path, card: ModelCard, examples: Sequence[Example], base: Path | None) -> None:
+    templates = templates_of(examples, Vocabulary(card.vocabulary), card.templates or Templates())
     complete_build(
         folder,
         msgspec.structs.replace(card, templates=templates),
-        card.preprocessing.build_files(base) | {POSES_FILE: stored.getvalue()},
+        card.preprocessing.build_files(base),
         quantization="float32",
         lookahead_frames=0,
         flush_steps=0,
-        parameters=poses.size,
-        macs_per_frame=poses.size,
-        graphs={ENCODER: write_graph(graph, folder / f"{ENCODER}.tflite")},
+        parameters=0,
+        macs_per_frame=0,
+        graphs={ENCODER: write_graph(FEATURE_GRAPH.read_bytes(), folder / f"{ENCODER}.tflite")},
         initial_state={},
     )

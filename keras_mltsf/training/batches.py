@@ -1,7 +1,6 @@
 """A dataset's clips as batches for `model.fit`."""
 
 import bisect
-import os
 import sys
 import threading
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ from keras_mltsf.data.manifest import Row
 from keras_mltsf.errors import InputError, refuse
 from keras_mltsf.losses.stepwise import UNKNOWN
 from keras_mltsf.models import MLTSFNet
+from keras_mltsf.parallel import cores
 from keras_mltsf.settings import changed
 from keras_mltsf.training.planning import Batch, Planner, Sample, bucket_lengths
 from keras_mltsf.training.rows import RowFiller
@@ -52,7 +52,8 @@ class Batches(keras.utils.PyDataset):
         training: bool = True,
         shard: tuple[int, int] = (0, 1),
     ) -> None:
-        super().__init__(workers=min(max((os.cpu_count() or 1) - 2, 1), 8), max_queue_size=8)
+        # With one worker, Keras autotunes tf.data, which then idles for up to a minute an epoch.
+        super().__init__(workers=min(max(cores() - 2, 2), 8), max_queue_size=8)
         if dataset.preprocessing != model.card.preprocessing:
             raise InputError(
                 "the dataset and the model prepare frames differently; make the dataset with "

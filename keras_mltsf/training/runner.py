@@ -15,6 +15,7 @@ from keras_mltsf.data.dataset import Dataset
 from keras_mltsf.data.manifest import read_manifest
 from keras_mltsf.data.table import write_table
 from keras_mltsf.decoding.language_model import LanguageModel
+from keras_mltsf.decoding.scoring import TOLERATED_ERRORS
 from keras_mltsf.decoding.tuning import tune
 from keras_mltsf.errors import InputError
 from keras_mltsf.files import StrPath, claim_folder
@@ -29,6 +30,7 @@ from keras_mltsf.training.batches import Batches
 from keras_mltsf.training.forecast import forecast
 from keras_mltsf.training.optimiser import make_optimiser
 from keras_mltsf.training.run_folder import Progress, RunFolder, RunRecord, digest, versions
+from keras_mltsf.training.templates import add_templates
 
 
 def train(
@@ -46,7 +48,7 @@ def train(
         init: a trained model to start from. Its vocabulary may differ.
 
     Returns:
-        The history row of the epoch whose model was kept.
+        The history row of the epoch whose model was kept, with the dev WER of its final search.
     """
     process, processes = distribution.join_cluster()
     folder, writes = RunFolder(Path(out)), process == 0
@@ -79,15 +81,33 @@ def train(
         _fit(settings, _Keeper(folder if writes else None, progress, kept, batches, dev), processes)
         if not progress.best_weights:
             raise InputError("training diverged in every epoch; lower training.learning_rate")
+        best = min(progress.history, key=_rank)
         if writes:
             kept.set_weights(progress.best_weights)
-            if dev and kept.card.decoding.language_model:
-                dev_rows, outputs = outputs_of(kept, dev)
-                kept.card = tune(kept.card, outputs, [row.glosses for row in dev_rows])
+            best = best | _settle_search(kept, train_set, dev)
             folder.save_model(kept)
             folder.save_history(progress.history)
             folder.finish()
-    return min(progress.history, key=_rank)
+    return best
+
+
+def _settle_search(model: MLTSFNet, train_set: Dataset, dev: Batches | None) -> dict[str, float]:
+    """Tunes the language model, and adds templates unless dev speaks against them."""
+    if dev and model.card.decoding.language_model:
+        clips = [(output.row.glosses, output.log_probs) for output in outputs_of(model, dev)]
+        model.card = tune(model.card, clips)
+    plain, plain_wer = model.card, model.evaluate(dev, return_dict=True)["wer"] if dev else 0
+    if plain.decoding.templates and plain.decoding.beam == 1:
+        add_templates(model, train_set)
+    if not dev:
+        return {}
+    if model.card.templates:
+        wer = model.evaluate(dev, return_dict=True)["wer"]
+        glosses = sum(len(row.glosses) for row in dev.dataset.rows)
+        if round((wer - plain_wer) / 100 * glosses) <= TOLERATED_ERRORS:
+            return {"val_wer": wer}
+    model.card = plain
+    return {"val_wer": plain_wer}
 
 
 def _picked(
@@ -146,7 +166,7 @@ def _fit(settings: Settings, keeper: "_Keeper", processes: int) -> None:
             f"{'Resuming' if done else 'Training'} {settings.preset}: {len(batches.dataset)} "
             f"clips, {len(model.vocabulary)} glosses, {model.count_params():,} parameters, "
             f"{devices} {'GPU' if distribution.gpus() else 'CPU'}, {policy}"
-            + (f"; val_wer: {model.card.decoding}" if keeper.dev else ""),
+            + (f"; val_wer: {model.card.method}" if keeper.dev else ""),
             forecast(batches, training.epochs - done, bool(distribution.gpus())),
             sep="\n",
         )

@@ -35,6 +35,8 @@ class FrontEnd(msgspec.Struct, frozen=True, tag_field="kind"):
     int8_activations: ClassVar[bool] = False
     """Whether its frame encoder bears them. Coordinates span too wide a range."""
     prepares_late_frames: ClassVar[bool] = False
+    has_poses: ClassVar[bool] = False
+    """Whether templates can be made of its frames."""
 
     @classmethod
     def survey(cls, rows: Sequence[Row], wanted: Input) -> Self:

@@ -42,6 +42,7 @@ class Landmarks(FrontEnd, frozen=True, tag="landmarks"):
 
     preset: ClassVar[str] = "landmarks"
     backbones: ClassVar[tuple[str, ...]] = ("landmarks",)
+    has_poses: ClassVar[bool] = True
 
     @classmethod
     def survey(cls, rows: Sequence[Row], wanted: Input) -> Self:
