@@ -2,10 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint test-backends test-install
+.PHONY: demo tracker test lint test-backends test-install
 
 demo: .venv/.installed
 	$(BIN)/mltsf demo
+
+# Fetches the tracker's model files, without which the tests of its real graphs are skipped.
+tracker: .venv/.installed
+	$(BIN)/python -c 'from keras_mltsf.tracking.model_files import model_files; model_files()'
 
 test: .venv/.dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile

@@ -15,7 +15,7 @@ from runs import hold_plan, mltsf, run_parser, train
 from keras_mltsf import Recognizer
 from keras_mltsf.data.manifest import read_manifest, write_manifest
 from keras_mltsf.decoding.scoring import summarise, wer
-from keras_mltsf.runtime.evaluation import hypotheses, score_rows
+from keras_mltsf.runtime.evaluation import hypotheses, rankings, score_rows
 
 
 def few_examples(rows, count, seed):
@@ -33,8 +33,12 @@ def few_examples(rows, count, seed):
     return [row for own in by_label.values() for row in own[:count]]
 
 
-def scores_of(recognizer, rows):
-    return score_rows(rows, hypotheses(recognizer, rows), recognizer.card.decoding.protocol)
+def scores_of(recognizer, rows, isolated):
+    if isolated:
+        found = [ranked[:1] for ranked in rankings(recognizer, rows)]
+    else:
+        found = hypotheses(recognizer, rows)
+    return score_rows(rows, found, recognizer.card.decoding.protocol)
 
 
 def cell(scores):
@@ -45,10 +49,11 @@ def cell(scores):
 
 
 def main():
-    parser = run_parser(__doc__, preset="edge")
+    parser = run_parser(__doc__, preset="auto")
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--examples", type=int, help="train on so many clips of each label")
     parser.add_argument("--int8", action="store_true", help="also score the int8 build")
+    parser.add_argument("--isolated", action="store_true", help="score top-1 errors, not WER")
     args = parser.parse_args()
     hold_plan(args, "examples")
 
@@ -68,11 +73,12 @@ def main():
             models["int8"] = builds / "int8"
         for name, model in models.items():
             recognizer = Recognizer(model)
-            scores, seen, unseen = scores_of(recognizer, test), [], []
+            scores, seen, unseen = scores_of(recognizer, test, args.isolated), [], []
             for row, score in zip(test, scores, strict=True):
                 (seen if row.glosses in labels else unseen).append(score)
             results.setdefault(name, []).append(wer(scores))
-            cells = [str(seed), name, f"{minutes:.0f}", f"{wer(scores_of(recognizer, dev)):.1f}"]
+            dev_wer = wer(scores_of(recognizer, dev, args.isolated))
+            cells = [str(seed), name, f"{minutes:.0f}", f"{dev_wer:.1f}"]
             print(f"| {' | '.join([*cells, *map(cell, (scores, seen, unseen))])} |", flush=True)
     for name, values in results.items():
         print(f"| Mean | {name} | | | {statistics.mean(values):.1f} | | |")

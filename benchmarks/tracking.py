@@ -13,6 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from keras_mltsf.data import read_manifest, tracked
@@ -22,6 +23,7 @@ from keras_mltsf.tracking.layout import SHOULDERS, WRISTS, hands_of
 
 def track(clips):
     """Each clip's landmarks, and the frames a CPU second without decoding."""
+    cv2.setNumThreads(1)  # as in the `mltsf` command
     found, spent = [], 0.0
     for clip in clips:
         frames = [frame.load() for frame in resampled_frames(clip, 15)]

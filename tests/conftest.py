@@ -4,9 +4,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from drawn_signer import SIGNS, write_clips
 from hypothesis import settings
 
+from keras_mltsf import teach
 from keras_mltsf.data.synthetic import write_corpus
+from keras_mltsf.files import cache_folder
 
 ROOT = Path(__file__).parents[1]
 STORED = ROOT / "tests" / "fixtures" / "v1"
@@ -75,6 +78,31 @@ def corpus(tmp_path_factory):
     folder = tmp_path_factory.mktemp("corpus")
     write_corpus(folder, {"train": 16, "dev": 6}, seed=7)
     return folder
+
+
+@pytest.fixture(scope="session")
+def taught(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("taught")
+    teach(write_clips(folder / "examples.csv", SIGNS), folder / "build")
+    return folder / "build"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def offline(tmp_path_factory):
+    """Keeps tests off the network and the user's cache. Yields the tracker's real folder."""
+    real = os.environ.get("MLTSF_TRACKER") or cache_folder() / "tracker"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PIP_NO_INDEX", "1")
+        patch.setenv("MLTSF_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("MLTSF_TRACKER", raising=False)
+        yield Path(real)
+
+
+@pytest.fixture
+def tracker_files(offline, monkeypatch):
+    if not offline.is_dir():
+        pytest.skip("needs the tracker's model files: make tracker")
+    monkeypatch.setenv("MLTSF_TRACKER", str(offline))
 
 
 @pytest.fixture(autouse=True)

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import keras_mltsf
 from keras_mltsf import InputError, MLTSFNet, Recognizer, load_model
 from keras_mltsf.data import Clip, read_manifest
-from keras_mltsf.data.frontends import Pixels, Tracks
+from keras_mltsf.data.frontends import Landmarks, Pixels, Tracks
 from keras_mltsf.data.reading import resampled_frames
 from keras_mltsf.exporting import builds, tflite
 from keras_mltsf.exporting.delegates import delegation
@@ -129,9 +129,8 @@ def test_every_preset_streams_as_a_delegated_int8_build(preset, tmp_path):
         np.random.default_rng(0),
         {"gloss_widths": [8, 8, 8], "features": 8, "weights": ""},
     )
-    preprocessing = (
-        Tracks(mean=(100,) * 5, scale=(50,) * 5) if preset == "tracks" else Pixels(25, 32, 32)
-    )
+    front_ends = {"tracks": Tracks(mean=(100,) * 5, scale=(50,) * 5), "landmarks": Landmarks()}
+    preprocessing = front_ends.get(preset, Pixels(25, 32, 32))
     if preset == "own backbone":
         layers = [
             keras.Input((32, 32, 3)),

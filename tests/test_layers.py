@@ -30,6 +30,8 @@ USES = {
         lambda x: layers.TrackEncoder(keras.layers.Dense(4), [1] * 6, [2] * 6, motion=True)(x),
         (6,),
     ),
+    "landmarks": (lambda x: layers.LandmarkEncoder(keras.layers.Dense(4), motion=True)(x), (75, 3)),
+    "landmark features": (lambda x: keras.layers.Dense(4)(layers.LandmarkFeatures()(x)), (75, 3)),
     "ptc": (with_offsets(layers.PTC), (6,)),
     "attention": (with_offsets(layers.SparseAttention), (6,)),
     "cma": (lambda x: layers.CMA()([x, keras.layers.Dense(6)(x), keras.layers.Dense(6)(x)]), (6,)),

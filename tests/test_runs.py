@@ -46,7 +46,7 @@ def test_a_run_keeps_its_record_and_prints_no_noise(unbroken, corpus):
         and record["versions"]["keras"]
     )
     assert done.stdout.startswith("Dev WER") and len(done.stdout.splitlines()) == 1
-    assert done.stderr.count("val_wer: ") == 7 and len(done.stderr.splitlines()) == 13
+    assert done.stderr.count("val_wer: ") == 7 and len(done.stderr.splitlines()) == 14
     best = min(float(row[3]) for row in history(run)[1:])
     assert json.loads(mltsf("evaluate", run, corpus / "dev.csv", "--json").stdout)[
         "wer"

@@ -52,6 +52,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Clips are spread over the cores. OpenCV's own threads would only spin between small images.
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     if os.environ.get("MLTSF_DEBUG"):
         app(prog_name="mltsf")
     _silence_libraries()

@@ -12,13 +12,14 @@ from keras_mltsf.data.landmark_files import holds_landmarks
 from keras_mltsf.data.manifest import Clip, Row
 from keras_mltsf.errors import InputError
 from keras_mltsf.parallel import on_all_cores
-from keras_mltsf.tracking.layout import hands_of
+from keras_mltsf.tracking.layout import SHOULDERS, hands_of
 from keras_mltsf.tracking.model_files import TrackerUnavailable
 
 SAMPLED_CLIPS = 8
 SAMPLED_FRAMES = 150
-HAND_FRAMES = 5
-"""A clip shows hands if they are found in so many frames; fewer may be the tracker's mistakes."""
+# The tracker sees a hand in many things now and then. A clip shows hands if one is found in so many
+# frames in a row with the shoulders in view, or else, as in a close-up, in this share of them all.
+HAND_FRAMES, CLOSE_UP_SHARE = 8, 0.75
 SENTENCES_FOR_PIXELS = 2000
 """From here on a corpus has the size of those on which pixel models are known to learn."""
 
@@ -56,4 +57,7 @@ def _shows_hands(clip: Clip) -> bool | None:
         raise InputError(f"{error}. The presets on pixels do without them") from None
     except InputError:
         return None
-    return np.isfinite(hands_of(points)).any((1, 2, 3)).sum() >= min(HAND_FRAMES, len(points))
+    hand = np.isfinite(hands_of(points)).any((1, 2, 3))
+    signer = hand & (points[:, SHOULDERS, 1] < 1).all(1)
+    longest = max((len(list(run)) for seen, run in itertools.groupby(signer) if seen), default=0)
+    return bool(longest >= HAND_FRAMES or hand.mean() >= CLOSE_UP_SHARE)

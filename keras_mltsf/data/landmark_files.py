@@ -128,7 +128,7 @@ def _body_and_hands(array: np.ndarray) -> np.ndarray:
 def _from_pixels(points: np.ndarray, height: float, width: float) -> np.ndarray:
     """Depth comes in pixels too, or still as MediaPipe's share of the width."""
     spans = np.nan_to_num(np.ptp(layout.hands_of(points), axis=2)).sum((0, 1))
-    if spans[2] < 0.02 * spans[1]:
+    if spans[2] <= 0.02 * spans[1]:
         points[..., 2] *= width
     return points / np.float32(height or 1)
 

@@ -20,14 +20,17 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "'")
 
 @dataclass(frozen=True)
 class Problem:
-    """Something wrong with a file. Rows count from 1, as in a spreadsheet or an editor."""
+    """Something wrong with a file. Rows count from 1, as in a spreadsheet or an editor.
+
+    A folder of clips has no rows, and gives 0.
+    """
 
     file: str
     row: int
     message: str
 
     def __str__(self) -> str:
-        return f"{self.file}, row {self.row}: {self.message}"
+        return f"{self.file}, row {self.row}: {self.message}" if self.row else self.message
 
 
 @dataclass(frozen=True)

@@ -109,9 +109,7 @@ class ModelCard(msgspec.Struct, frozen=True):
         patience = math.ceil(PATIENCE_SECONDS / self.step_seconds)
         if self.decoding.beam > 1 and not self.templates:
             lm = self.language_model() if self.arpa and self.decoding.language_model else None
-            bonus = self.decoding.gloss_bonus - (self.decoding.entry_penalty or 0.0)
-            decoding = msgspec.structs.replace(self.decoding, gloss_bonus=bonus)
-            return BeamSearch(self.vocabulary, decoding, lm, patience)
+            return BeamSearch(self.vocabulary, self.decoding, lm, patience)
         if self.templates or self.decoding.entry_penalty:
             return ChainSearch(self.chains(), len(self.vocabulary) + 1, patience)
         return GreedySearch()

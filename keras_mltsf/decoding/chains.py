@@ -16,7 +16,8 @@ from keras_mltsf.decoding.emissions import Emission
 LONGEST_JUMP = 3
 """States that a path may advance in one step, so a sign may be so much quicker than its example."""
 BEAM_PENALTIES = 4
-"""A path is given up when it trails the best by so many entry penalties."""
+"""A path is given up when it trails the best by so many entry penalties, or the best that is
+between signs by half as many."""
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,7 @@ class ChainSearch:
             if label != BLANK:  # an example of what is no sign
                 past += (Emission(label, first, step, float(self._peaks[end])),)
             scores -= scores[end]
-        scores[scores < max(scores.max(), 0) - chains.beam] = -np.inf
+        scores[scores < max(scores.max() - chains.beam, -chains.beam / 2)] = -np.inf
         self._scores, self._step, self._pasts[step + 1] = scores, step + 1, past
 
     def _commit(self) -> list[Emission]:

@@ -84,7 +84,9 @@ def describe(frame: Tensor, previous: Tensor) -> Tensor:
         "forearm": _known(wrist) * _known(elbow) * forearm / (_length(forearm) + 0.2),
     }
     weighted = [values * _constant(_WEIGHTS[name]) for name, values in groups.items()]
-    return ops.reshape(ops.concatenate(weighted, -1) * raised, (-1, 2 * HAND_WIDTH))
+    halves = weighted[:5], weighted[5:]  # XNNPACK joins at most five tensors at once
+    faded = [ops.concatenate(half, -1) * raised for half in halves]
+    return ops.reshape(ops.concatenate(faded, -1), (-1, 2 * HAND_WIDTH))
 
 
 def _shapes(frame: Tensor) -> dict[str, Tensor]:
@@ -92,7 +94,8 @@ def _shapes(frame: Tensor) -> dict[str, Tensor]:
     hands = ops.reshape(frame[:, layout.BODY_POINTS :], (-1, layout.HAND_POINTS, 3))
     fingers = ops.reshape(hands[:, 1:] - hands[:, :1], (-1, 5, 4, 3))
     bones = ops.concatenate([fingers[:, :, :1], fingers[:, :, 1:] - fingers[:, :, :-1]], 2)
-    knuckles, joints, tips = (fingers[:, 1:, 0], fingers[:, 1:4, 1], fingers[:, :, 3])
+    roots, joints, tips = (ops.reshape(fingers[:, :, n : n + 1], (-1, 5, 3)) for n in (0, 1, 3))
+    knuckles, joints = roots[:, 1:], joints[:, 1:4]
     size = ops.mean(_length(knuckles), 1, keepdims=True)
     from_thumb = ops.concatenate([tips[:, 1:], joints, knuckles[:, 3:]], 1) - tips[:, :1]
     gaps = ops.concatenate([from_thumb, tips[:, 2:] - tips[:, 1:-1]], 1)

@@ -45,7 +45,6 @@ def around(centre: np.ndarray, top: np.ndarray, scale: float) -> Region:
 
 class Person(NamedTuple):
     face: np.ndarray
-    face_size: float
     region: Region
 
 
@@ -77,8 +76,8 @@ class Graphs:
     def people(self, image: np.ndarray, region: Region) -> list[Person]:
         outputs = self._run("pose_detection", image, region, lowest=-1)
         return [
-            Person(centre, size, around(points[0], points[1], 2.5))
-            for centre, size, points in _detections(outputs, self._person_anchors, 224, region)
+            Person(centre, around(points[0], points[1], 2.5))
+            for centre, _, points in _detections(outputs, self._person_anchors, 224, region)
         ]
 
     def body(self, image: np.ndarray, region: Region) -> Body | None:

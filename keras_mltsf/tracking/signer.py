@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from keras_mltsf.tracking.graphs import Body, Graphs, Person, Region
+from keras_mltsf.tracking.graphs import Body, Graphs, Region
 from keras_mltsf.tracking.layout import NOSE, SHOULDERS, WRISTS
 
 RAISED_BELOW_SHOULDERS = 1.0
@@ -50,12 +50,12 @@ class Signer:
     def look(self, image: np.ndarray) -> Body | None:
         if self._body:
             self._body = self._graphs.body(image, self._body.region)
-        if not self._body or self._looks % LOOKS_BETWEEN_SURVEYS == 0:
-            self._survey(image, whole(image))
         if not self._body:
             centre, side, _ = whole(image)
             shares = CLOSER_LOOKS[self._looks % len(CLOSER_LOOKS)]
-            self._survey(image, Region(2 * centre * shares, 0.56 * side))
+            self._survey(image, [whole(image), Region(2 * centre * shares, 0.56 * side)])
+        elif self._looks % LOOKS_BETWEEN_SURVEYS == 0:
+            self._survey(image, [whole(image)])
         self._looks += 1
         if self._body and not self._has_signed:
             rivals = (self._graphs.body(image, region) for region in self._rivals)
@@ -64,26 +64,25 @@ class Signer:
             self._has_signed = is_signing(self._body)
         return self._body
 
-    def _survey(self, image: np.ndarray, region: Region) -> None:
-        width = image.shape[1]
-
-        def prominence(person: Person) -> float:
-            return person.face_size * (1 - abs(person.face[0] / width - 0.5))
-
-        people = sorted(self._graphs.people(image, region), key=prominence, reverse=True)
-        own = None
-        if self._body:
-            nose = self._body.points[NOSE, :2]
-            own = next((p for p in people if math.dist(p.face, nose) < p.face_size), None)
-            if own is None:  # the face is hidden, as by a hand
-                return
-        for person in people:
-            if own and prominence(person) < USURPER * prominence(own):
-                break
-            if body := self._graphs.body(image, person.region):
+    def _survey(self, image: np.ndarray, regions: list[Region]) -> None:
+        bodies = [self._body] if self._body else []
+        for person in (p for region in regions for p in self._graphs.people(image, region)):
+            if not any(_has_face_at(body, person.face) for body in bodies):
                 # The detector's region is rough, and the body's own is good.
-                self._body = self._graphs.body(image, body.region) or body
-                own, self._has_signed = person, False
-                break
-        least = RIVAL * prominence(own) if own else math.inf
-        self._rivals = [p.region for p in people if p is not own and prominence(p) >= least]
+                rough = self._graphs.body(image, person.region)
+                body = rough and (self._graphs.body(image, rough.region) or rough)
+                if body and not any(_has_face_at(b, body.points[NOSE, :2]) for b in bodies):
+                    bodies.append(body)
+
+        def prominence(body: Body) -> float:
+            return shoulder_width(body) * (1 - abs(body.points[NOSE, 0] / image.shape[1] - 0.5))
+
+        best = max(bodies, key=prominence, default=None)
+        if best and (not self._body or prominence(best) > USURPER * prominence(self._body)):
+            self._body, self._has_signed = best, False
+        least = RIVAL * prominence(self._body) if self._body else 0
+        self._rivals = [b.region for b in bodies if b is not self._body and prominence(b) >= least]
+
+
+def _has_face_at(body: Body, point: np.ndarray) -> bool:
+    return math.dist(body.points[NOSE, :2], point) < 0.6 * shoulder_width(body)

@@ -24,7 +24,7 @@ from keras_mltsf.training.rows import RowFiller
 EVALUATED_PIXELS = 400 * 224 * 224
 """In one batch, as far as clips allow."""
 
-ENTRY_PENALTY = 13.0
+ENTRY_PENALTY = 9.0
 """For a model that is taught frame by frame alone. CTC's brief marks could not pay it."""
 
 Arrays = dict[str, np.ndarray]

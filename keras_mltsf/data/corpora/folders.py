@@ -53,7 +53,7 @@ def sign_rows(root: Path, signer_pattern: str | None) -> list[Row]:
             f"{root} has clips both in folders and beside them, such as {loose[0].name}; move each "
             "into its gloss's folder, or all of them out"
         )
-    rows: list[Row] = []
+    rows = []
     for path in clips:
         name = normalise(path.relative_to(root).as_posix())
         match = pattern.search(name)
@@ -64,7 +64,7 @@ def sign_rows(root: Path, signer_pattern: str | None) -> list[Row]:
             _named_gloss(path, match.span(min(pattern.groups, 1))) if loose else name.split("/")[0]
         )
         glosses = split_glosses(as_gloss(gloss))
-        rows.append(Row(name, Clip(path), glosses, signer, str(root), len(rows) + 1))
+        rows.append(Row(name, Clip(path), glosses, signer))
     return rows
 
 
