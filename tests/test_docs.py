@@ -6,9 +6,11 @@ import shutil
 import sys
 
 import msgspec
+import numpy as np
 import pytest
 import typer.main
 from conftest import ROOT, STORED, run
+from drawn_signer import SIGNS, signing
 
 from keras_mltsf.cli import app
 from keras_mltsf.settings import Settings, flatten
@@ -27,6 +29,9 @@ def project(corpus, tmp_path):
     shutil.copytree(STORED / "run", tmp_path / "runs" / "first")
     shutil.copytree(STORED / "int8", tmp_path / "builds" / "int8")
     shutil.copy(STORED / "clip.mp4", tmp_path)
+    (tmp_path / "signs").mkdir()
+    for gloss in SIGNS:
+        np.save(tmp_path / "signs" / gloss, signing([gloss]))
     return tmp_path
 
 
