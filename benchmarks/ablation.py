@@ -27,7 +27,7 @@ ROWS = [
     (4, "k = 8, 16", "region_sizes=[16,8] similarity=dot", 24.2, False),
     (4, "k = 12, 16", "region_sizes=[16,12] similarity=dot", 23.9, False),
     (5, "k = 16, global selector", f"{ONE} selector=global", 26.5, False),
-    (5, "k = 16, centre selector", f"{ONE} selector=centre", 25.0, False),
+    (5, "k = 16, centre selector", "region_sizes=[16] selector=centre", 25.0, False),
     (6, "k = 16, no position embedding", f"{ONE} positions=false", 24.7, False),
     (6, "k = 16, no convolutions", f"{ONE} convolutions=false", 25.6, False),
     (6, "k = 16, mean pooling", f"{ONE} pooling=mean", 24.4, False),

@@ -110,11 +110,11 @@ def loading(scratch, preset):
 def decoding(scratch, steps):
     from keras_mltsf.data.frontends import Pixels
     from keras_mltsf.decoding.card import ModelCard
-    from keras_mltsf.decoding.language_model import LanguageModel
+    from keras_mltsf.decoding.language_model import estimate_arpa
 
     rng, steps = np.random.default_rng(0), int(steps)
-    lm = LanguageModel.estimate(rng.choice(VOCABULARY, (2000, 10)).tolist())
-    card = ModelCard(tuple(VOCABULARY), Pixels(), 4, arpa=lm.to_arpa())
+    arpa = estimate_arpa(rng.choice(VOCABULARY, (2000, 10)).tolist())
+    card = ModelCard(tuple(VOCABULARY), Pixels(), 4, arpa=arpa)
     logits = rng.normal(0, 2, (steps, 1296))
     logits[np.arange(steps), rng.integers(1, 1296, steps) * (np.arange(steps) % 3 == 1)] += 14
     log_probs = (logits - np.logaddexp.reduce(logits, 1, keepdims=True)).astype("float32")

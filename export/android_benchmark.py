@@ -13,7 +13,7 @@ from pathlib import Path
 
 SIGNATURE = "serving_default"
 REMOTE = "/data/local/tmp/keras_mltsf"
-GRAPHS = {"frame_encoder": "frame_encoder.tflite", "sequence_step": "sequence_step.tflite"}
+GRAPHS = ("frame_encoder.tflite", "sequence_step.tflite")
 
 
 def adb(args, *command, check=True):
@@ -34,10 +34,16 @@ def milliseconds(args, file, signature, flag):
     command = [f"{REMOTE}/benchmark_model", f"--graph={REMOTE}/{file}", flag]
     command.append(f"--signature_to_run_for={signature}")
     output = adb(args, "shell", shlex.join(command), check=False)
-    found = re.search(r"Inference \(avg\): ([0-9.]+(?:e[-+]?[0-9]+)?)", output)
+    # The classic tool prints microseconds, and the newer one says "ms".
+    found = re.search(r"Inference \(avg\):\s*([0-9.]+(?:e[-+]?[0-9]+)?)( ?ms)?", output)
+    if "gpu" in flag and "will not be executed by the delegate" in output:
+        found, output = None, "the delegate took none of it, so the CPU ran it"
+    elif "gpu" in flag and "partially executed by the delegate" in output:
+        print(f"{file}: the GPU took only a part, and the CPU ran the rest", file=sys.stderr)
     if not found:
         print(f"{file} with {flag} failed: {output.strip()[-300:]}", file=sys.stderr)
-    return float(found[1]) / 1000 if found else None
+        return None
+    return float(found[1]) / (1 if found[2] else 1000)
 
 
 def main():
@@ -48,7 +54,9 @@ def main():
     parser.add_argument("--serial", help="which phone, if several are attached")
     parser.add_argument("--adb", default="adb")
     args = parser.parse_args()
-    files = {args.build / file: file for file in GRAPHS.values()} | {args.binary: "benchmark_model"}
+    taught = (args.build / "poses.npy").exists() and not (args.build / GRAPHS[1]).exists()
+    graphs = GRAPHS[:1] if taught else GRAPHS
+    files = {args.build / file: file for file in graphs} | {args.binary: "benchmark_model"}
     for path in (args.build / "build.json", *files):
         if not path.is_file():
             sys.exit(f"Error: {path} is missing")
@@ -64,7 +72,8 @@ def main():
         adb(args, "shell", f"chmod +x {REMOTE}/benchmark_model")
         print(f"{'':8}{'encoder ms':>12}{'step ms':>10}{'ms a frame':>12}{'real-time factor':>18}")
         for name, flag in setups.items():
-            encoder, step = (milliseconds(args, file, SIGNATURE, flag) for file in GRAPHS.values())
+            encoder = milliseconds(args, GRAPHS[0], SIGNATURE, flag)
+            step = 0.0 if taught else milliseconds(args, GRAPHS[1], SIGNATURE, flag)
             if encoder is None or step is None:
                 cells = [f"{time:.2f}" if time else "failed" for time in (encoder, step)]
                 print(f"{name:8}{cells[0]:>12}{cells[1]:>10}")

@@ -13,6 +13,7 @@ from keras_mltsf.runtime.build import LiteRTNetwork
 from keras_mltsf.runtime.description import DESCRIPTION_FILE
 from keras_mltsf.runtime.recognizer import NetworkRecognizer
 from keras_mltsf.runtime.stream import Network
+from keras_mltsf.settings import Decoding
 
 if TYPE_CHECKING:
     from keras_mltsf.models import MLTSFNet
@@ -49,21 +50,29 @@ class Recognizer(NetworkRecognizer):
                 raise InputError("a language model needs a beam above 1")
             card = msgspec.structs.replace(card, arpa=read_text(lm))
             try:
-                known = card.language_model().grams
+                known = card.language_model()
             except InputError as error:
                 raise InputError(f"{lm}: {error}") from None
-            if not any((gloss,) in known for gloss in card.vocabulary):
+            if not any(map(known.knows, card.vocabulary)):
                 raise InputError(f"{lm}: the language model knows none of the model's glosses")
             card = card.with_decoding(
-                language_model=True, beam=LM_BEAM if card.decoding.beam == 1 else None
+                language_model=True,
+                beam=LM_BEAM if card.decoding.beam == 1 else None,
+                lm_weight=card.decoding.lm_weight or Decoding().lm_weight,  # its own was useless
             )
+        if not (card.arpa and card.decoding.lm_weight):
+            card = card.with_decoding(language_model=False)
         super().__init__(network, card)
+
+
+def is_build(path: Path) -> bool:
+    return (path / DESCRIPTION_FILE).is_file()
 
 
 def open_network(model: "StrPath | MLTSFNet", threads: int | None = None) -> Network:
     if isinstance(model, str | os.PathLike):
         path = Path(model)
-        if (path / DESCRIPTION_FILE).is_file():
+        if is_build(path):
             return LiteRTNetwork(path, threads)
         if not model_file(path).is_file() or path.suffix == ".tflite":
             builds = sorted(str(file.parent) for file in path.glob(f"*/{DESCRIPTION_FILE}"))
@@ -73,6 +82,8 @@ def open_network(model: "StrPath | MLTSFNet", threads: int | None = None) -> Net
                 else "a run folder, a .keras file or a build's folder"
             )
             raise InputError(f"{path} is not a model; name {hint}")
+    if threads:
+        raise InputError("threads can be set only for a build; a Keras model uses its backend's")
     from keras_mltsf.models import MLTSFNet, load_model
     from keras_mltsf.models.adapter import KerasNetwork
 

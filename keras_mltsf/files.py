@@ -1,7 +1,6 @@
 """Reading text, and writing files and folders so that a crash never leaves half of one."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -62,46 +61,3 @@ def atomic_file(path: StrPath) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-
-
-def protect(path: Path | None, overwrite: bool) -> None:
-    """Refuses an output file that exists, unless it may be overwritten."""
-    if path and path.exists() and not overwrite:
-        raise InputError(f"{path} exists; pass --overwrite or name another place")
-
-
-def claim_folder(path: Path, marker: str, overwrite: bool) -> None:
-    """Refuses an output folder that holds anything, unless it is ours and may be overwritten.
-
-    Args:
-        marker: the name of a file that only our own folders of this kind have.
-    """
-    if path.exists() and not path.is_dir():
-        raise InputError(f"{path} is a file; name a folder")
-    if not path.exists() or all(entry.name.startswith(PARTIAL) for entry in path.iterdir()):
-        return
-    if not (path / marker).exists():
-        raise InputError(f"{path} holds files that are not ours; name a new or empty folder")
-    if not overwrite:
-        raise InputError(f"{path} already holds a result; pass --overwrite or name a new folder")
-
-
-@contextmanager
-def staged_folder(path: Path) -> Iterator[Path]:
-    """Yields an empty folder whose entries move into `path` once the block has succeeded.
-
-    They replace entries of the same name. Everything else in `path` stays.
-    """
-    stage, replaced = path / f"{PARTIAL}new", path / f"{PARTIAL}old"
-    for folder in (stage, replaced):
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-    try:
-        yield stage
-        for entry in sorted(stage.iterdir(), key=Path.is_dir):
-            if (path / entry.name).is_dir():
-                (path / entry.name).rename(replaced / entry.name)
-            entry.replace(path / entry.name)
-    finally:
-        for folder in (stage, replaced):
-            shutil.rmtree(folder, ignore_errors=True)

@@ -14,8 +14,9 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from keras_mltsf.errors import InputError
+from keras_mltsf.errors import InputError, refuse
 from keras_mltsf.files import StrPath, read_text
+from keras_mltsf.setting_rules import why_unused
 
 PRESET_FOLDER = Path(__file__).parent / "presets"
 PRESETS = tuple(sorted(path.stem for path in PRESET_FOLDER.glob("*.toml")))
@@ -42,6 +43,7 @@ class Input(Section, frozen=True):
     resize: Pixels = 256
     size: Pixels = 224
     enlarge: bool = True
+    frame_signer: bool = False
 
     def __post_init__(self) -> None:
         if self.size > self.resize:
@@ -79,6 +81,7 @@ class Architecture(Section, frozen=True):
     prior_weight: Share = 0.0
     prior_end: Share = 0.15
     l2: Weight = 0.0
+    mirror_pairs: bool = False
 
 
 class Augmentation(Section, frozen=True):
@@ -117,6 +120,7 @@ class Decoding(Section, frozen=True):
     gloss_bonus: float = 0.0
     entry_penalty: Weight | None = None
     templates: bool = False
+    tune: bool = True
 
 
 class Settings(Section, frozen=True):
@@ -134,7 +138,7 @@ class AutoSettings(Settings, frozen=True):
     changes: dict[str, Any] = {}
 
     def as_preset(self, preset: str) -> Settings:
-        return changed(load_settings(preset), self.changes)
+        return overridden(load_settings(preset), self.changes)
 
 
 def flatten(tree: Mapping[str, Any]) -> dict[str, Any]:
@@ -166,7 +170,29 @@ def load_settings(
     if preset not in PRESETS:
         raise InputError(f"unknown preset {preset!r}; choose from {AUTO}, {', '.join(PRESETS)}")
     settings = changed(Settings(preset), _read_toml(PRESET_FOLDER / f"{preset}.toml"))
-    return changed(settings, recipe | overrides)
+    return overridden(settings, recipe | overrides)
+
+
+def overridden(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    """As `changed`, for what a user gives: a change that would have no effect is refused."""
+    given = {_full_key(key): value for key, value in changes.items()}
+    result = changed(settings, given)
+    values = {key.rpartition(".")[2]: value for key, value in as_flat(result).items()}
+    reasons = {key: why_unused(key.split(".")[1], values) for key in differences(result, settings)}
+    refuse([f"the setting {key} has no effect {why}" for key, why in reasons.items() if why])
+    if given.keys() & {"decoding.lm_weight", "decoding.gloss_bonus"}:  # tuning would replace them
+        return changed(result, {"tune": given.get("decoding.tune", False)})
+    return result
+
+
+def as_flat(settings: Settings) -> dict[str, Any]:
+    return flatten(msgspec.to_builtins(settings))
+
+
+def differences(settings: Settings, other: Settings | None = None) -> dict[str, Any]:
+    """The values in which settings differ from others, by default from their preset."""
+    own, base = as_flat(settings), as_flat(other or load_settings(settings.preset))
+    return {key: own[key] for key in _KEYS if own[key] != base[key]}
 
 
 def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:

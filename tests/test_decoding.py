@@ -13,11 +13,12 @@ from keras_mltsf.data.frontends import Pixels
 from keras_mltsf.decoding.alignment import best_path, log_likelihood
 from keras_mltsf.decoding.card import ModelCard
 from keras_mltsf.decoding.emissions import Gloss
-from keras_mltsf.decoding.language_model import END, START, LanguageModel
+from keras_mltsf.decoding.language_model import END, START, LanguageModel, estimate_arpa
 from keras_mltsf.decoding.tuning import tune
 
-LM = LanguageModel.estimate(["AB", "ABA", "B", "AAB"])
-CARD = ModelCard(("A", "B"), Pixels(fps=40), stride=4, arpa=LM.to_arpa())
+ARPA = estimate_arpa(["AB", "ABA", "B", "AAB"])
+LM = LanguageModel.from_arpa(ARPA)
+CARD = ModelCard(("A", "B"), Pixels(fps=40), stride=4, arpa=ARPA)
 seeds = st.integers(0, 10**6)
 
 
@@ -106,9 +107,8 @@ def test_alignment_names_what_cannot_be_aligned():
 
 
 def test_the_language_model_sums_to_one_and_survives_arpa():
-    again = LanguageModel.from_arpa(LM.to_arpa())
     for history in [(START,), (START, "A"), ("B", "B"), ("A", "B"), ("Z",)]:
-        probs = [math.exp(again.log_prob(history, gloss)) for gloss in ("A", "B", END)]
+        probs = [math.exp(LM.log_prob(history, gloss)) for gloss in ("A", "B", END)]
         assert sum(probs) == pytest.approx(1, abs=1e-4)
     assert LM.log_prob((START, "A"), "B") > LM.log_prob((START, "A"), END)
 

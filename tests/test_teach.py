@@ -124,7 +124,7 @@ def test_what_cannot_be_taught_is_refused_and_nothing_is_written(taught, tmp_pat
     with pytest.raises(InputError, match="not a build that `mltsf teach` wrote"):
         teach(None, out, STORED / "int8")
     with pytest.raises(InputError, match="--overwrite"):
-        teach(tmp_path / "m.csv", taught)
+        teach(tmp_path / "flat", taught)
     with pytest.raises(InputError, match="no beam"):
         Recognizer(taught, beam=4)
     assert not out.exists()

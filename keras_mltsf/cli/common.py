@@ -12,7 +12,6 @@ import msgspec
 from typer import Argument, Option
 
 from keras_mltsf.errors import SHOWN_PROBLEMS, InputError
-from keras_mltsf.files import protect
 from keras_mltsf.settings import (
     AUTO,
     MAX_BEAM,
@@ -31,9 +30,9 @@ Manifest = Annotated[Path, Argument(help="A CSV of id,path,glosses.")]
 Clips = Annotated[
     list[Path], Argument(help="Videos, frame folders, landmarks, tracks, or folders of them.")
 ]
-Fps = Annotated[float | None, Option(help="The rate of frame folders, landmarks and tracks.")]
+Fps = Annotated[float | None, Option(help="The clips' frame rate; needed for folders and arrays.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result of ours.")]
 Threads = Annotated[int | None, Option(min=1, max=256, help="For a build; by default up to 4.")]
 Beam = Annotated[int | None, Option(min=1, max=MAX_BEAM, help="Beam width; 1 is greedy.")]
 Lm = Annotated[Path | None, Option(help="An ARPA gloss model in place of the model's own.")]
@@ -59,22 +58,30 @@ def settings_from(
 def clips_from(paths: Sequence[Path], fps: float | None, crop: str | None) -> list["Clip"]:
     """The clips at or below some paths, each once."""
     from keras_mltsf.data import Clip
-    from keras_mltsf.data.frames import find_clips, is_array, is_pose
+    from keras_mltsf.data.frames import find_clips
     from keras_mltsf.data.manifest import parse_box
 
     box = parse_box(crop) if crop else None
     found = dict.fromkeys(
         p for path in paths for p in (path.is_dir() and find_clips(path)) or [path]
     )
-    return [
-        Clip(path, fps=fps if path.is_dir() or is_array(path) or is_pose(path) else None, crop=box)
-        for path in found
-    ]
+    return [Clip(path, fps=fps, crop=box) for path in found]
 
 
-def mirrored_in(out: Path, paths: Sequence[Path], suffix: str, overwrite: bool) -> dict[Path, Path]:
+def tell_assumed_rate(clips: Sequence["Clip"], fps: float) -> None:
+    from keras_mltsf.data.frames import is_array
+
+    if count := sum(not c.fps and (c.path.is_dir() or is_array(c.path)) for c in clips):
+        tell(
+            f"Assuming {fps:g} frames a second for {count} folders or arrays; --fps says otherwise."
+        )
+
+
+def mirrored_in(out: Path, paths: Sequence[Path], suffix: str) -> dict[Path, Path]:
     """A file in `out` for each path, in the same layout of folders."""
     whole = [Path(os.path.normpath(path.absolute())) for path in paths]
+    if len({path.anchor for path in whole}) > 1:
+        raise InputError("the clips lie on several drives; give those of one at a time")
     shared = os.path.commonpath([path.parent for path in whole])
     names = [path.relative_to(shared) for path in whole]
     stems = [name.with_suffix("") for name in names]
@@ -83,12 +90,16 @@ def mirrored_in(out: Path, paths: Sequence[Path], suffix: str, overwrite: bool) 
         out / f"{stem if uses[str(stem).casefold()] == 1 else name}.{suffix}"
         for stem, name in zip(stems, names, strict=True)
     ]
-    inputs = {path.resolve() for path in paths}
-    for target in targets:
-        if target.resolve() in inputs:
-            raise InputError(f"{target} is one of the clips; name another folder")
-        protect(target, overwrite)
     return dict(zip(paths, targets, strict=True))
+
+
+def refuse_unused(reason: str, **options: object) -> None:
+    """Refuses those of the options that were given."""
+    if given := [
+        name for name, value in options.items() if value is not None and value is not False
+    ]:
+        names = ", ".join(f"--{name.replace('_', '-')}" for name in given)
+        raise InputError(f"{names} would have no effect {reason}")
 
 
 def tell(message: object) -> None:

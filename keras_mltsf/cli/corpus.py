@@ -8,7 +8,8 @@ from typer import Argument, Exit, Option
 from keras_mltsf.cli import common
 from keras_mltsf.cli.common import tell
 from keras_mltsf.errors import InputError
-from keras_mltsf.files import protect, read_text, write_text
+from keras_mltsf.files import read_text, write_text
+from keras_mltsf.outputs import Outputs
 
 Corpus = Literal["phoenix2014", "phoenix2014t", "csl-daily", "folders", "elan"]
 
@@ -17,42 +18,52 @@ def prepare(
     corpus: Annotated[Corpus, Argument()],
     root: Annotated[Path, Argument(exists=True, help="The corpus's folder.")],
     out: Annotated[Path, Option(help="Gets train.csv, dev.csv, test.csv and any recipes.")],
-    seed: Annotated[int, Option(help="For corpora without splits.")] = 0,
+    seed: Annotated[int | None, Option(help="For corpora without splits; 0.")] = None,
     signer_pattern: Annotated[
         str | None, Option(help="folders: a regex for a clip's signer.")
     ] = None,
     tier: Annotated[list[str] | None, Option(help="elan: a gloss tier; * and ? work.")] = None,
     sentence_tier: Annotated[str | None, Option(help="elan: the tier to cut at.")] = None,
     media: Annotated[str | None, Option(help="elan: the video, e.g. '*{participant}*'.")] = None,
-    pause: Annotated[float, Option(min=0, help="elan: seconds that end a clip.")] = 1.0,
+    pause: Annotated[float | None, Option(min=0, help="elan: seconds that end a clip; 1.")] = None,
     overwrite: common.Overwrite = False,
 ) -> None:
     """Write manifests for a corpus."""
     from keras_mltsf.data import write_manifest
     from keras_mltsf.data.corpora import elan, folders, public, splits
 
-    for name in ("train.csv", "dev.csv", "test.csv", "paper.toml", "base.toml"):
-        protect(out / name, overwrite)
-    grouping = ""
+    if corpus != "folders":
+        common.refuse_unused(f"on {corpus}", signer_pattern=signer_pattern)
+    if corpus != "elan":
+        options = {"tier": tier or None, "sentence_tier": sentence_tier, "media": media}
+        common.refuse_unused(f"on {corpus}", **options, pause=pause)
+    recipes = () if corpus in ("elan", "folders") else ("paper", "base")
+    outputs = Outputs("a prepared corpus", overwrite)
+    outputs.claim(*(out / f"{split}.csv" for split in public.SPLITS))
+    outputs.claim(*(out / f"{preset}.toml" for preset in recipes))
+    rows, found = [], None
     if corpus == "elan":
-        rows = elan.elan_rows(root, elan.Choices(tier or (), sentence_tier, media, pause), tell)
-        found, grouping = splits.split_rows(rows, seed)
+        choices = elan.Choices(tier or (), sentence_tier, media, 1.0 if pause is None else pause)
+        rows = elan.elan_rows(root, choices, tell)
     elif corpus == "folders":
-        found = folders.given_splits(root, signer_pattern) or {}
-        if not found:
-            rows = folders.sign_rows(root, signer_pattern)
-            found, grouping = splits.split_rows(rows, seed, keep_glosses=True)
+        found = folders.given_splits(root, signer_pattern)
+        rows = [] if found else folders.sign_rows(root, signer_pattern, least_glosses=2)
     else:
         found = getattr(public, corpus.replace("-", "_"))(root)
-        for preset in ("paper", "base"):
-            write_text(
-                out / f"{preset}.toml", read_text(public.RECIPES / f"{corpus}-{preset}.toml")
-            )
-    if grouping:
-        tell(f"Split by {grouping}, with seed {seed}.")
+    if found:
+        common.refuse_unused("on a corpus that has its own splits", seed=seed)
+    else:
+        found, grouping = splits.split_rows(rows, seed or 0, keep_glosses=corpus == "folders")
+        tell(f"Split by {grouping}, with seed {seed or 0}.")
+    for note in splits.remarks(found):
+        tell(note)
+    for preset in recipes:
+        with outputs.writing(path := out / f"{preset}.toml"):
+            write_text(path, read_text(public.RECIPES / f"{corpus}-{preset}.toml"))
     for split in public.SPLITS:
         path, rows = out / f"{split}.csv", found.get(split, [])
-        write_manifest(path, rows)
+        with outputs.writing(path):
+            write_manifest(path, rows)
         print(f"{path}: {len(rows)} clips, {sum(len(row.glosses) for row in rows)} glosses")
         if absent := [row.clip.path for row in rows if not row.clip.path.exists()]:
             tell(f"{len(absent)} of its clips are not on disk, such as {absent[0]}")
@@ -70,9 +81,13 @@ def check(
 ) -> None:
     """Find every problem in manifests, and what they share. Exits with 1 if there is any."""
     from keras_mltsf.data import check as checking
+    from keras_mltsf.data.manifest import parse_manifest
 
     if preview and preview.suffix.lower() != ".png":
         raise InputError(f"--preview writes a PNG; {preview} must end in .png")
+    inputs = [row.clip.path for path in manifests for row in parse_manifest(path)[0]]
+    outputs = Outputs("a preview", True, [*inputs, *manifests, config])
+    outputs.claim(preview)
     found = checking.check(manifests, common.settings_from(preset, config, overrides))
     if json:
         common.print_json({
@@ -100,5 +115,9 @@ def check(
     if preview and found.readable:
         from keras_mltsf.reporting import plots
 
-        plots.save(plots.preview(found.readable, found.preprocessing), preview)
+        figure = plots.preview(found.readable, found.preprocessing)
+        with outputs.writing(preview):
+            plots.save(figure, preview)
+        if key := plots.key_of(figure):
+            tell(key)
     raise Exit(bool(found.problems))

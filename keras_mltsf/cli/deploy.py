@@ -50,6 +50,8 @@ def print_summary(summary: "Summary") -> None:
         )
     common.print_table(rows)
     print(f"Speed on one thread. WER on {summary.dev_clips} dev clips ({summary.decoding}).")
+    if summary.warning:
+        common.tell(summary.warning)
 
 
 def benchmark(
@@ -58,13 +60,13 @@ def benchmark(
     json: common.Json = False,
 ) -> None:
     """Time a model on frames pushed one at a time, and count its size and work."""
-    from keras_mltsf.api import open_network
+    from keras_mltsf.api import is_build, open_network
     from keras_mltsf.runtime.build import LiteRTNetwork
     from keras_mltsf.runtime.speed import measure
 
     os.environ |= {"KERAS_BACKEND": "tensorflow", "TF_NUM_INTEROP_THREADS": "1"}
     os.environ["TF_NUM_INTRAOP_THREADS"] = str(threads)
-    network: Any = open_network(model, threads)
+    network: Any = open_network(model, threads if is_build(model) else None)
     if network.lookahead_frames is None:
         raise keras_mltsf.InputError(
             "this model needs the whole clip, so it has no streaming speed"

@@ -9,11 +9,13 @@ import keras_mltsf
 from keras_mltsf.allocator import keep_freed_memory
 from keras_mltsf.cli import common, deploy
 from keras_mltsf.cli.common import tell
-from keras_mltsf.files import claim_folder, write_text
+from keras_mltsf.files import write_text
+from keras_mltsf.outputs import Outputs, files_below
 from keras_mltsf.run_files import model_file
 
 DEMO_CLIPS = {"train": 320, "dev": 40, "test": 60}
 DEMO_EPOCHS = 14
+NOTE_FILE = "SYNTHETIC.txt"
 DEMO_NOTE = (
     "The data is synthetic: a drawn signer with invented signs. It says nothing about real signing."
 )
@@ -41,30 +43,53 @@ def train(
     for path in filter(None, (manifest, dev)):
         read_manifest(path)  # mistakes show before TensorFlow has loaded
     best = keras_mltsf.train(manifest, dev, out, settings, init, overwrite)
-    if dev:
-        method = keras_mltsf.load_model(out).card.method
-        result = f"Dev WER {best['val_wer']:.2f}% ({method}) at epoch {best['epoch']}."
+    from keras_mltsf.decoding.scoring import USELESS, USELESS_WER
+
+    method, wer = (
+        keras_mltsf.load_model(out).card.method,
+        best.get("val_wer", best.get("train_wer")),
+    )
+    if "val_wer" in best:
+        result = f"Dev WER {wer:.2f}% ({method}) at epoch {best['epoch']}."
     else:
-        result = "Without --dev, the last epoch is kept and no WER is measured."
+        result = "Without --dev, the last epoch is kept and no WER is measured on new clips."
+    if wer is not None and wer >= USELESS_WER:
+        result += f" {USELESS}"
     print(f"{result} Saved {model_file(out)}")
 
 
 def demo(out: Annotated[Path, Option(help="Where its files go.")] = Path("mltsf-demo")) -> None:
     """Draw a synthetic corpus, train, export, and transcribe with the int8 build."""
+    outputs = Outputs("a demo", overwrite=True)
+    outputs.claim_folder(out, NOTE_FILE)
+
+    def own_files() -> list[Path]:
+        return [path for part in ("data", "run", "export") for path in files_below(out / part)]
+
+    outputs.claim_within(out, own_files())
+    with outputs.writing(out / NOTE_FILE):
+        write_text(out / NOTE_FILE, DEMO_NOTE + "\n")
+    outputs.remove(out, own_files())
+    keep_freed_memory()
+    try:
+        _demo(out)
+    finally:
+        outputs.vouch(out, own_files())
+
+
+def _demo(out: Path) -> None:
     from keras_mltsf.data import read_manifest
     from keras_mltsf.data.synthetic import write_corpus
     from keras_mltsf.decoding.scoring import wer
     from keras_mltsf.runtime.evaluation import hypotheses, score_rows
 
-    claim_folder(out, "SYNTHETIC.txt", overwrite=True)
-    write_text(out / "SYNTHETIC.txt", DEMO_NOTE + "\n")
     data = out / "data"
     tell(f"Drawing {sum(DEMO_CLIPS.values())} clips of a synthetic signer into {data}")
     write_corpus(data, DEMO_CLIPS)
     settings = keras_mltsf.load_settings("tiny", epochs=DEMO_EPOCHS)
-    keras_mltsf.train(data / "train.csv", data / "dev.csv", out / "run", settings, overwrite=True)
+    keras_mltsf.train(data / "train.csv", data / "dev.csv", out / "run", settings)
     tell("Exporting")
-    summary = keras_mltsf.export(out / "run", out / "export", overwrite=True)
+    summary = keras_mltsf.export(out / "run", out / "export")
     deploy.print_summary(summary)
     rows, build = read_manifest(data / "test.csv"), out / "export" / "int8"
     found = hypotheses(keras_mltsf.Recognizer(build), rows)

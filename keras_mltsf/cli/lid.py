@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option, Typer
 from keras_mltsf.cli import common
 from keras_mltsf.cli.common import tell
 from keras_mltsf.errors import InputError
-from keras_mltsf.files import protect
+from keras_mltsf.outputs import Outputs
 
 app = Typer(help="Identify spoken languages.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -30,6 +30,8 @@ def train(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Train one system."""
+    if "rvector" not in system:
+        common.refuse_unused(f"on the system {system}, which ignores rhythm", detector=detector)
     os.environ["KERAS_BACKEND"] = "tensorflow"
     from keras_mltsf.lid import training
     from keras_mltsf.lid.detector import Detector
@@ -96,7 +98,10 @@ def rhythm(
     from keras_mltsf.lid.detector import Detector
     from keras_mltsf.lid.labels import write_textgrid
 
-    protect(textgrid, overwrite)
+    if not textgrid:
+        common.refuse_unused("without --textgrid", overwrite=overwrite)
+    outputs = Outputs("a TextGrid", overwrite, [recording, detector])
+    outputs.claim(textgrid)
     speech, found = read_speech(recording), []
     if speech.audible.any():
         scores = Detector.load(detector).vowel_scores(speech.mfcc)
@@ -105,7 +110,8 @@ def rhythm(
     if metrics is None:
         raise InputError(f"{recording}: cannot tell its rhythm; it has too little speech")
     if textgrid:
-        write_textgrid(textgrid, found)
+        with outputs.writing(textgrid):
+            write_textgrid(textgrid, found)
     if json:
         common.print_json(metrics)
     else:
@@ -151,8 +157,11 @@ def train_detector(
     from keras_mltsf.lid.detector import Detector
     from keras_mltsf.lid.manifest import read_labelled
 
-    protect(out, overwrite)
-    Detector.fit(read_labelled(manifest, vowels.split(), silences.split(), tier)).save(out)
+    outputs = Outputs("a vowel detector", overwrite, [manifest])
+    outputs.claim(out)
+    fitted = Detector.fit(read_labelled(manifest, vowels.split(), silences.split(), tier))
+    with outputs.writing(out):
+        fitted.save(out)
     print(f"Saved {out}")
 
 

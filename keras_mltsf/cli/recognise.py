@@ -15,6 +15,7 @@ from keras_mltsf.cli import common
 from keras_mltsf.cli.common import tell
 from keras_mltsf.errors import InputError
 from keras_mltsf.files import write_text
+from keras_mltsf.outputs import Outputs
 
 Out = Annotated[Path | None, Option(help="A folder to get a file for each recording.")]
 
@@ -41,8 +42,11 @@ def transcribe(
         raise InputError(f"--top needs the format text or json, not {format}")
     found = common.clips_from(clips, fps, crop)
     paths = [clip.path for clip in found]
+    outputs = Outputs("captions", overwrite, [*paths, lm])
     targets = _targets(paths, format, out, overwrite)
+    outputs.claim(*targets.values())
     recognizer, failed = keras_mltsf.Recognizer(model, threads, beam, lm), 0
+    common.tell_assumed_rate(found, recognizer.card.preprocessing.fps)
     recognizer.read_ahead(found)
     for clip in with_progress(found, "Transcribing", len(found)):
         try:
@@ -52,7 +56,7 @@ def transcribe(
             failed += 1
             continue
         target, named = targets[clip.path], len(paths) > 1 and not out
-        _emit(_render(format, clip.path, glosses, ranking, target, named), target)
+        _emit(_render(format, clip.path, glosses, ranking, target, named), target, outputs)
     if failed and len(paths) > 1:
         tell(f"{failed} of {len(paths)} clips failed.")
     raise Exit(bool(failed))
@@ -74,7 +78,9 @@ def align(
     recordings = defaultdict(list)
     for row in read_manifest(manifest):
         recordings[row.clip.path].append(row)
+    outputs = Outputs("an alignment", overwrite, [*recordings, manifest])
     targets = _targets(list(recordings), format, out, overwrite)
+    outputs.claim(*targets.values())
     recognizer, failed = keras_mltsf.Recognizer(model, threads), False
     recognizer.read_ahead([row.clip for rows in recordings.values() for row in rows])
     for path, rows in with_progress(recordings.items(), "Aligning", len(recordings)):
@@ -93,7 +99,8 @@ def align(
             tiers[tier] += glosses
         if lines:
             folder = (targets[path] or path).parent
-            _emit(to_eaf(tiers, path, folder) if format == "eaf" else "".join(lines), targets[path])
+            text = to_eaf(tiers, path, folder) if format == "eaf" else "".join(lines)
+            _emit(text, targets[path], outputs)
     raise Exit(failed)
 
 
@@ -142,12 +149,13 @@ def _targets(
 ) -> dict[Path, Path | None]:
     """Where each result goes; None is standard output. Folders are mirrored in `out`."""
     if out is None:
+        common.refuse_unused("without --out", overwrite=overwrite)
         if len(paths) > 1 and format not in ("text", "json"):
             raise InputError(
                 f"each recording needs its own {format} file; name a folder with --out"
             )
         return dict.fromkeys(paths)
-    return dict(common.mirrored_in(out, paths, "txt" if format == "text" else format, overwrite))
+    return dict(common.mirrored_in(out, paths, "txt" if format == "text" else format))
 
 
 def _render(
@@ -173,7 +181,8 @@ def _render(
     return captions.to_srt(glosses) if format == "srt" else captions.to_vtt(glosses)
 
 
-def _emit(text: str, target: Path | None) -> None:
+def _emit(text: str, target: Path | None, outputs: Outputs) -> None:
     if target:
-        write_text(target, text)
+        with outputs.writing(target):
+            write_text(target, text)
     print(f"{target}\n" if target else text, end="", flush=True)

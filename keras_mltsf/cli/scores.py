@@ -9,6 +9,8 @@ from typer import Argument, Option
 import keras_mltsf
 from keras_mltsf.cli import common
 from keras_mltsf.errors import InputError, refuse
+from keras_mltsf.outputs import Outputs
+from keras_mltsf.run_files import model_file
 
 
 def evaluate(
@@ -29,16 +31,23 @@ def evaluate(
     """Measure a model's word error rate on a manifest."""
     from keras_mltsf.data import read_manifest
     from keras_mltsf.data.table import write_table
+    from keras_mltsf.decoding.scoring import verdict
     from keras_mltsf.runtime import evaluation
 
     rows = read_manifest(manifest)
     refuse(
         [f"{manifest} has no clip {name!r}" for name in {*(show or [])} - {row.id for row in rows}]
     )
-    _protect(hypotheses, "id,glosses\n", "a file of hypotheses")
-    _protect(report, "<!doctype html>", "a report")
-    if isolated and (beam or lm):
-        raise InputError("--isolated ranks every gloss, so it takes no --beam or --lm")
+    if isolated:
+        common.refuse_unused("with --isolated, which ranks every gloss", beam=beam, lm=lm)
+    if not report:
+        common.refuse_unused("without --report", show=show or None)
+    if hypotheses and report and hypotheses.resolve() == report.resolve():
+        raise InputError("--hypotheses and --report name the same file")
+    inputs = [manifest, model_file(model), lm, *(row.clip.path for row in rows)]
+    tables, pages = (Outputs(kind, True, inputs) for kind in ("hypotheses", "a report"))
+    tables.claim(hypotheses)
+    pages.claim(report)
     recognizer = keras_mltsf.Recognizer(model, threads, beam, lm, protocol)
     decoding = recognizer.card.decoding
     method, tops = recognizer.card.method, {}
@@ -55,14 +64,18 @@ def evaluate(
         [row.problem(f"the model does not know {g!r}; it counts as an error") for row, g in unknown]
     )
     extra = {"protocol": decoding.protocol, "decoding": decoding, "unknown_glosses": len(unknown)}
-    _print_scores(scores, method, extra | tops, json)
+    _print_scores(scores, method, extra | tops | {"method": method}, json)
+    if warning := verdict(scores):
+        common.tell(warning)
     if hypotheses:
         lines = ((row.id, " ".join(own)) for row, own in zip(rows, found, strict=True))
-        write_table(hypotheses, ("id", "glosses"), lines)
+        with tables.writing(hypotheses):
+            write_table(hypotheses, ("id", "glosses"), lines)
     if report:
         from keras_mltsf.reporting import write_report
 
-        write_report(report, recognizer, rows, scores, model, method, show or [])
+        with pages.writing(report):
+            write_report(report, recognizer, rows, scores, model, method, show or [])
 
 
 def score(
@@ -72,7 +85,7 @@ def score(
     json: common.Json = False,
 ) -> None:
     """Score any system's output against references."""
-    from keras_mltsf.data.transcripts import read_transcripts
+    from keras_mltsf.data.transcripts import paired, read_transcripts
     from keras_mltsf.decoding.scoring import score_clip
 
     wanted, found, rules = (
@@ -91,20 +104,11 @@ def score(
         [f"{hypotheses} has nothing for {name!r}; scored as empty" for name in missing]
     )
     scores = [
-        score_clip(
-            own.glosses, found[name].glosses if name in found else (), rules, name, own.signer
-        )
+        score_clip(part.glosses, heard, rules, name, part.signer)
         for name, own in wanted.items()
+        for part, heard in paired(own, found.get(name))
     ]
     _print_scores(scores, rules, {"protocol": rules, "missing": missing}, json)
-
-
-def _protect(path: Path | None, start: str, kind: str) -> None:
-    """A slip of the hand must not replace a manifest with output."""
-    if path and path.exists() and path.stat().st_size:
-        with path.open("rb") as file:
-            if file.read(len(start)) != start.encode():
-                raise InputError(f"{path} exists and is not {kind}; name another file")
 
 
 def _print_scores(scores: Sequence[Any], method: str, extra: dict[str, Any], json: bool) -> None:

@@ -9,6 +9,7 @@ import keras_mltsf
 from keras_mltsf.cli import common
 from keras_mltsf.cli.common import tell, tell_some
 from keras_mltsf.errors import InputError
+from keras_mltsf.outputs import Outputs
 
 
 def teach(
@@ -49,14 +50,17 @@ def track(
 
     found = common.clips_from(clips, fps, crop)
     paths = [clip.path for clip in found]
-    targets = common.mirrored_in(out, paths, format, overwrite)
-    videos = common.mirrored_in(out, paths, "overlay.mp4", overwrite) if overlay else {}
+    targets = common.mirrored_in(out, paths, format)
+    videos = common.mirrored_in(out, paths, "overlay.mp4") if overlay else {}
+    outputs = Outputs("landmarks", overwrite, paths)
+    outputs.claim(*targets.values(), *videos.values())
     front_end, failed = Landmarks.usual(), False
+    common.tell_assumed_rate(found, front_end.fps)
     front_end.read_ahead(found)
     for clip in found:
         try:
             note = track_output.write_landmarks(
-                clip, front_end, targets[clip.path], videos.get(clip.path)
+                clip, front_end, outputs, targets[clip.path], videos.get(clip.path)
             )
         except InputError as error:
             tell(f"Error: {error}")

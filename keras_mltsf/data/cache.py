@@ -17,7 +17,10 @@ class CachedClip:
     """One file: the frame count, each frame's offset, then the frames in the front end's codec."""
 
     def __init__(self, clip: Clip, front_end: FrontEnd, folder: Path) -> None:
-        self.path, self._front_end = folder / f"{clip_digest(clip, front_end)}.frames", front_end
+        self.path, self._front_end = (
+            folder / f"{clip_digest(clip, front_end.fps, front_end)}.frames",
+            front_end,
+        )
 
     def write(self, frames: np.ndarray) -> None:
         encoded = [self._front_end.encode(frame) for frame in frames]

@@ -63,6 +63,12 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def keep(self, indices: Sequence[int]) -> None:
+        """Forgets all other clips."""
+        self.rows = [self.rows[index] for index in indices]
+        self.clips = [self.clips[index] for index in indices]
+        self.lengths = [self.lengths[index] for index in indices]
+
     @property
     def bytes_in_memory(self) -> int:
         return sum(clip.nbytes for clip in self.clips if isinstance(clip, np.ndarray))

@@ -8,15 +8,22 @@ from pathlib import Path
 
 import msgspec
 
+from keras_mltsf.data.frames import list_arrays, list_frames
 from keras_mltsf.data.manifest import Clip
 
 
-def clip_digest(clip: Clip, *more: object) -> str:
+def clip_digest(clip: Clip, fps: float, *more: object) -> str:
     """Changes with the clip's files, its span and crop, and whatever else is given."""
-    files = sorted(clip.path.iterdir()) if clip.path.is_dir() else [clip.path]
+    if clip.path.is_dir():  # a span costs its own frames, not all of the folder's
+        files = list_arrays(clip.path) or list_frames(clip.path)
+        rate = clip.fps or fps
+        first = max(0, int(clip.start * rate) - 1)
+        files = files[first : None if clip.end is None else int(clip.end * rate) + 2]
+    else:
+        files = [clip.path]
     stamps = [(f.name, (s := f.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for f in files]
     key = ascii((clip.path.resolve(), clip.start, clip.end, clip.fps, clip.crop, stamps))
-    return hashlib.sha256(key.encode() + msgspec.json.encode(more)).hexdigest()[:32]
+    return hashlib.sha256(key.encode() + msgspec.json.encode([fps, *more])).hexdigest()[:32]
 
 
 def write_entry(path: Path, chunks: Iterable[bytes]) -> None:

@@ -22,6 +22,9 @@ VIDEO_SUFFIXES = {
     ".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts",
     ".wmv", ".ogv", ".flv", ".3gp", ".mxf",
 }  # fmt: skip
+_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")
+_TWO_SERIES = "the folder holds two series of images, such as {} and {}; keep one"
+_RESTART = ", or number them 1, 2, 3 if they are one"
 
 
 @dataclass(frozen=True)
@@ -74,26 +77,63 @@ def visible_entries(folder: Path) -> list[Path]:
     return sorted((p for p in folder.iterdir() if not p.name.startswith(hidden)), key=natural)
 
 
+def stamp(path: Path) -> tuple[Path, int, int]:
+    """Changes with a file, or with a folder's entries. What is learned of a path is kept by it."""
+    status = path.stat()
+    return path.absolute(), status.st_mtime_ns, status.st_size
+
+
 def list_frames(folder: Path) -> list[Path]:
     """The numbered images of a folder. Others, such as `cover.jpg`, are not frames."""
+    return _listed_frames(stamp(folder))
+
+
+@functools.lru_cache(maxsize=16)
+def _listed_frames(stamp: tuple[Path, int, int]) -> list[Path]:
     series: dict[str, list[Path]] = {}
-    for path in visible_entries(folder):
-        if path.suffix.lower() in IMAGE_SUFFIXES and re.search("[0-9]", path.stem):
-            series.setdefault(re.sub("[0-9]+", "#", path.stem.casefold()), []).append(path)
+    for path in _numbered_images(visible_entries(stamp[0])):
+        series.setdefault(_NUMBER.sub("#", path.stem.casefold()), []).append(path)
     found = sorted(series.values(), key=len, reverse=True) or [[]]
     if len(found) > 1 and 2 * len(found[1]) > len(found[0]):
-        raise InputError(
-            f"the folder holds two series of images, such as {found[0][0].name} and "
-            f"{found[1][0].name}; keep one"
-        )
+        raise InputError(_TWO_SERIES.format(found[0][0].name, found[1][0].name))
     if len({path.stem for path in found[0]}) < len(found[0]):
         raise InputError("the folder holds the same frames in two image formats; keep one")
-    return found[0]
+    numbers = {path: tuple(map(float, _NUMBER.findall(path.stem))) for path in found[0]}
+    files = sorted(numbers, key=numbers.__getitem__)
+    if len(set(numbers.values())) < len(files):
+        raise InputError("the order of the folder's images is unclear; number them 1, 2, 3")
+    # Beside the frame's number only a time may change, and neither ever starts again.
+    for column in zip(*(numbers[path] for path in files), strict=True):
+        for index in range(1, len(column)):
+            if column[index] < column[index - 1]:
+                raise InputError(_TWO_SERIES.format(files[0].name, files[index].name) + _RESTART)
+    if files and files[0].suffix.lower() not in (".jpg", ".jpeg"):
+        _check_depth(files[len(files) // 2])
+    return files
+
+
+def _numbered_images(entries: list[Path]) -> list[Path]:
+    return [p for p in entries if p.suffix.lower() in IMAGE_SUFFIXES and _NUMBER.search(p.stem)]
+
+
+def _check_depth(path: Path) -> None:
+    data = np.fromfile(path, np.uint8)
+    image = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR) if data.size else None
+    if image is not None and image.dtype == np.uint16 and image.max() < 2**14:
+        raise InputError(
+            f"{path.name} has 16 bits but no value above {image.max()}, as when a camera's 10 or "
+            "12 bits are stored unscaled; save the frames with 8 bits or the full range"
+        )
 
 
 def list_arrays(folder: Path) -> list[Path]:
     """The numbered arrays of a folder, if each holds the landmarks of one frame."""
-    files = [p for p in visible_entries(folder) if is_array(p) and re.search("[0-9]", p.stem)]
+    return _listed_arrays(stamp(folder))
+
+
+@functools.lru_cache(maxsize=16)
+def _listed_arrays(stamp: tuple[Path, int, int]) -> list[Path]:
+    files = [p for p in visible_entries(stamp[0]) if is_array(p) and _NUMBER.search(p.stem)]
     with contextlib.suppress(InputError):
         if files and open_array(files[0]).shape == (TUTORIAL_VALUES,):
             return files
@@ -104,13 +144,14 @@ def find_clips(folder: Path) -> list[Path]:
     """The videos, arrays, `.pose` files and frame folders at or below a folder."""
     if list_arrays(folder):
         return [folder]
-    found = []
-    for entry in visible_entries(folder):
+    found, entries = [], visible_entries(folder)
+    for entry in entries:
         if entry.is_dir():
-            found += find_clips(entry)
+            found += [] if (entry / "build.json").exists() else find_clips(entry)
         elif entry.suffix.lower() in VIDEO_SUFFIXES or is_array(entry) or is_pose(entry):
             found.append(entry)
-    return found or ([folder] if list_frames(folder) else [])
+    # A few images beside each clip are its thumbnails.
+    return [folder, *found] if len(_numbered_images(entries)) > 4 * len(found) else found
 
 
 def read_folder(clip: Clip, fps: float) -> Iterator[SourceFrame]:

@@ -1,5 +1,6 @@
 """Landmarks as users already have them, brought to the layout of `tracking.layout`."""
 
+import functools
 import math
 import re
 from collections.abc import Iterator
@@ -35,20 +36,29 @@ def holds_landmarks(path: Path) -> bool:
 
 
 def read_landmarks(clip: Clip, default_fps: float) -> Iterator[SourceFrame]:
-    fps = default_fps
-    if frames.is_pose(clip.path):
-        points, fps, height, width = read_pose(clip.path)
-        if not (clip.fps or 0 < fps <= MAX_POSE_FPS):
-            raise InputError(
-                f"the file claims {fps:g} frames a second; give the true rate in the manifest's "
-                "fps column or with --fps"
-            )
-        points = _from_pixels(_with_gaps(points), height, width)
-    else:
-        points = standardised(_load(clip.path))
-    fps = clip.fps or fps
+    points, stated = _whole(frames.stamp(clip.path)) if clip.end else _read(clip.path)
+    if not clip.fps and stated is not None and not 0 < stated <= MAX_POSE_FPS:
+        raise InputError(
+            f"the file claims {stated:g} frames a second; give the true rate in the manifest's "
+            "fps column or with --fps"
+        )
+    fps = clip.fps or stated or default_fps
     for index in range(min(int(clip.start * fps), len(points) - 1), len(points)):
         yield SourceFrame(index / fps, (index + 1) / fps, points[index].copy)
+
+
+def _read(path: Path) -> tuple[np.ndarray, float | None]:
+    """All frames, and the rate if the file states one."""
+    if not frames.is_pose(path):
+        return standardised(_load(path)), None
+    points, fps, height, width = read_pose(path)
+    return _from_pixels(_with_gaps(points), height, width), fps
+
+
+@functools.lru_cache(maxsize=2)
+def _whole(stamp: tuple[Path, int, int]) -> tuple[np.ndarray, float | None]:
+    """Kept for the next span of the same recording."""
+    return _read(stamp[0])
 
 
 def standardised(array: np.ndarray) -> np.ndarray:

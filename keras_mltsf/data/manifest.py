@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from keras_mltsf.data.columns import check_columns, check_labels
 from keras_mltsf.data.table import Problem, normalise, read_table, resolve_path, write_table
 from keras_mltsf.errors import InputError, refuse
 from keras_mltsf.files import StrPath
@@ -68,7 +69,9 @@ def read_manifest(path: StrPath) -> list[Row]:
 
 def parse_manifest(path: StrPath) -> tuple[list[Row], list[Problem]]:
     """The good rows of a manifest, and what is wrong with the others. Opens no clip."""
-    table = read_table(path, REQUIRED, OPTIONAL)
+    table = read_table(path, REQUIRED, (*OPTIONAL, "split"))
+    check_columns(table, path)
+    check_labels([cells["glosses"] for _, cells in table.rows], path)
     rows, problems = [], list(table.problems)
     first_seen: dict[str, int] = {}
     for number, cells in table.rows:
@@ -76,7 +79,7 @@ def parse_manifest(path: StrPath) -> tuple[list[Row], list[Problem]]:
         faults = [f"empty {key}" for key in ("id", "path") if not cells[key]]
         if name and first_seen.setdefault(name, number) != number:
             faults.append(f"the id {name!r} is already used in row {first_seen[name]}")
-        if not cells["glosses"]:
+        if not normalise(cells["glosses"]).strip():
             faults.append(f"empty label; if nobody signs in this clip, write {NO_SIGNS}")
         try:
             start, end, fps = (

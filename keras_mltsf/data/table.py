@@ -15,6 +15,12 @@ from keras_mltsf.files import StrPath, read_text, write_text
 DELIMITERS = ",;\t|"
 HEADER_WITHIN_LINES = 20
 MAX_ROWS = 1_000_000
+# NUL, the soft hyphen, marks of direction, spaces of no width. The two joiners shape Persian, Indic
+# scripts and emoji, so they go only where they stand next to a space or plain ASCII.
+_INVISIBLE = re.compile(
+    "[\0\xad\u061c\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufeff]"
+    "|[\u200c\u200d](?:(?<![^\0-\x7f].)|(?![^\0-\x7f]))"
+)
 _FORMULA_STARTS = ("=", "+", "-", "@", "'")
 
 
@@ -38,6 +44,7 @@ class Table:
     rows: list[tuple[int, dict[str, str]]]
     problems: list[Problem]
     delimiter: str
+    header: list[str]
 
 
 def read_table(
@@ -55,7 +62,7 @@ def read_table(
     for name in (*required, *optional):
         if header.count(name) > 1:
             raise InputError(f"{path}, row {start + 1}: the column {name!r} appears twice")
-    table = Table([], [], delimiter)
+    table = Table([], [], delimiter, header)
     for number, cells in _records(lines, start + 1, delimiter, quoted):
         if isinstance(cells, str):
             table.problems.append(Problem(str(path), number, cells))
@@ -82,15 +89,16 @@ def write_table(path: StrPath, header: Sequence[str], rows: Iterable[Sequence[ob
 
 
 def normalise(text: str) -> str:
-    """One spelling for text that looks the same: composed, without NULs and zero-width spaces."""
-    return unicodedata.normalize("NFC", re.sub("[\0\u200b\ufeff]", "", text))
+    """One spelling for text that looks the same: composed, and without invisible characters."""
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
 
 
 def resolve_path(cell: str, table: StrPath) -> Path:
     """A path in a table: relative to it, with either kind of slash and either Unicode form."""
     cell = cell.replace("\\", "/")
+    cell = str(Path.home() / cell[2:]) if cell.startswith("~/") else cell
     spellings = (cell, unicodedata.normalize("NFC", cell), unicodedata.normalize("NFD", cell))
-    paths = [Path(table).parent / Path(text).expanduser() for text in dict.fromkeys(spellings)]
+    paths = [Path(table).parent / text for text in dict.fromkeys(spellings)]
     return next((path for path in paths if len(paths) > 1 and path.exists()), paths[0])
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from keras_mltsf.data.entries import clip_digest, write_entry
 from keras_mltsf.data.images import cut_box, with_square_pixels
 from keras_mltsf.data.manifest import Box, Clip
+from keras_mltsf.errors import InputError
 from keras_mltsf.files import cache_folder
 from keras_mltsf.tracking import model_files
 from keras_mltsf.tracking.graphs import Graphs
@@ -35,7 +36,7 @@ def picture(frame: np.ndarray, crop: Box | None, pixel_aspect: float) -> np.ndar
 
 def entry(clip: Clip, fps: float) -> Path | None:
     """Where a clip's landmarks are kept, unless there is no cache to be had or no such clip."""
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, InputError):
         (folder := cache_folder() / FOLDER).mkdir(exist_ok=True)
         return folder / clip_digest(clip, fps, VERSION)
     return None

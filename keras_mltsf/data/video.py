@@ -1,15 +1,17 @@
 """Decoding video with PyAV, upright and in RGB."""
 
+import bisect
 import functools
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import av
 import numpy as np
 from av.video.reformatter import Colorspace, VideoReformatter
 
-from keras_mltsf.data.frames import SourceFrame, check_size
+from keras_mltsf.data.frames import SourceFrame, check_size, stamp
 from keras_mltsf.data.manifest import Clip
 from keras_mltsf.errors import InputError
 
@@ -38,9 +40,12 @@ def read_video(clip: Clip) -> Iterator[SourceFrame]:
     try:
         # Some containers seek past the time asked for; then try from further back.
         for margin in (0.0, 2.0, 20.0, clip.start):
-            seek = 0.0 if clip.fps else max(0.0, clip.start - margin)
+            seek = max(0.0, clip.start - margin)
             with open_media(clip.path) as container:
-                frames = _decode(container, seek, clip.fps)
+                stamps = _stamps(stamp(clip.path)) if seek and clip.fps else []
+                frames = _decode(
+                    container, seek if stamps or not clip.fps else 0.0, clip.fps, stamps
+                )
                 first = next(frames, None)
                 if first and (not seek or first.time <= clip.start):
                     yield first
@@ -51,11 +56,27 @@ def read_video(clip: Clip) -> Iterator[SourceFrame]:
         raise InputError(f"not a readable video, or damaged ({error.strerror})") from None
 
 
-def _decode(container: Any, seek: float, fps: float | None) -> Iterator[SourceFrame]:
+def _video_stream(container: Any) -> Any:
     pictures = av.stream.Disposition.attached_pic
     stream = next((s for s in container.streams.video if not s.disposition & pictures), None)
     if stream is None or stream.codec_context is None:
         raise InputError("the file has no video stream that can be decoded")
+    return stream
+
+
+@functools.lru_cache(maxsize=16)
+def _stamps(stamp: tuple[Path, int, int]) -> list[int]:
+    """Each frame's timestamp, by which a frame's number can be sought. Empty if any lacks one."""
+    with open_media(stamp[0]) as container:
+        packets = container.demux(_video_stream(container))
+        stamps = [packet.pts for packet in packets if packet.size and not packet.is_discard]
+    return [] if None in stamps or len(set(stamps)) < len(stamps) else sorted(stamps)
+
+
+def _decode(
+    container: Any, seek: float, fps: float | None, stamps: list[int]
+) -> Iterator[SourceFrame]:
+    stream = _video_stream(container)
     if container.format.name.endswith(("image2", "_pipe")):
         raise InputError("this is a single image; name a video or a folder of frames")
     check_size(stream.codec_context.width, stream.codec_context.height)
@@ -63,12 +84,16 @@ def _decode(container: Any, seek: float, fps: float | None) -> Iterator[SourceFr
     stream.thread_type = "SLICE"
     period = 1 / float(fps or stream.guessed_rate or 25)
     origin = float((stream.start_time or 0) * stream.time_base)
-    if seek:
+    if seek and fps:
+        container.seek(stamps[min(int(seek * fps), len(stamps) - 1)], stream=stream)
+    elif seek:
         container.seek(int((origin + seek) / stream.time_base), stream=stream)
     convert = functools.partial(_to_rgb, VideoReformatter())
     pixel_aspect = float(stream.sample_aspect_ratio or 1)
     time, end, count = -period, 0.0, 0
     for count, frame in enumerate(container.decode(stream), 1):
+        if count == 1 and seek and fps:
+            time = (bisect.bisect_left(stamps, frame.pts) - 1) * period
         stamped = frame.time - origin if frame.time is not None and not fps else time + period
         if (count == 1 and not seek) or (count > 1 and stamped < time - MISSING_SECONDS):
             # The clock starts here, or starts again where two recordings were joined.

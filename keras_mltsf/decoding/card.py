@@ -8,7 +8,7 @@ import numpy as np
 
 from keras_mltsf.data.frontends import AnyFrontEnd
 from keras_mltsf.data.vocabulary import Vocabulary, min_frames
-from keras_mltsf.decoding.alignment import best_path
+from keras_mltsf.decoding.alignment import Steps, best_path
 from keras_mltsf.decoding.beam import CLASS_MARGIN, BeamSearch
 from keras_mltsf.decoding.chains import BEAM_PENALTIES, LONGEST_JUMP, Chains, ChainSearch
 from keras_mltsf.decoding.emissions import REACH_SECONDS, Gloss, GreedySearch, Search, Timeline
@@ -124,7 +124,7 @@ class ModelCard(msgspec.Struct, frozen=True):
         return [gloss.gloss for gloss in self.timeline().flush(emissions, math.inf, 0.0)]
 
     def align(
-        self, log_probs: np.ndarray, glosses: tuple[str, ...], frames: int, origin: float = 0.0
+        self, log_probs: Steps, glosses: tuple[str, ...], frames: int, origin: float = 0.0
     ) -> list[Gloss]:
         """Times for a clip's known glosses."""
         label = Vocabulary(self.vocabulary).encode(glosses)

@@ -61,7 +61,7 @@ class GreedySearch:
     def push(self, log_probs: np.ndarray) -> list[Emission]:
         return self.follow(log_probs.argmax(-1), log_probs)
 
-    def follow(self, path: Iterable[int], log_probs: np.ndarray) -> list[Emission]:
+    def follow(self, path: Iterable[int], log_probs: Iterable[np.ndarray]) -> list[Emission]:
         """Emissions along a given path."""
         done = []
         for label, row in zip(path, log_probs, strict=True):

@@ -16,6 +16,8 @@ from keras_mltsf.errors import InputError
 EMPTY = "[EMPTY]"
 MAX_SCLITE_GLOSSES = 5000
 RESAMPLES = 2000
+USELESS_WER = 85
+USELESS = "The model gets nearly every gloss wrong: it has learned next to nothing of these clips."
 TOLERATED_ERRORS = 3
 """So many more errors are chance, however few the dev clips."""
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
@@ -78,6 +80,14 @@ def score_clip(
 def wer(clips: Sequence[ClipScore]) -> float:
     """In percent. With no reference gloss at all, each false gloss counts as 100."""
     return 100 * sum(c.errors for c in clips) / max(1, sum(c.reference_glosses for c in clips))
+
+
+def verdict(clips: Sequence[ClipScore]) -> str:
+    """A sentence if the model is of no use on these clips, else nothing."""
+    glosses = sum(clip.reference_glosses for clip in clips)
+    if glosses and glosses == sum(clip.deletions for clip in clips):
+        return "The model emits no gloss at all on these clips: it has learned nothing of them."
+    return USELESS if glosses and wer(clips) >= USELESS_WER else ""
 
 
 def wer_interval(clips: Sequence[ClipScore]) -> tuple[float, float]:

@@ -1,16 +1,20 @@
 """Which of a file's ops the CPU and GPU delegates take."""
 
+import contextlib
+import io
+import re
 from collections import Counter
 from pathlib import Path
 
 import msgspec
+import tensorflow as tf
 from ai_edge_litert.compiled_model import CompiledModel
 
 from keras_mltsf.exporting.tflite import operators
 
-# LiteRT tells only whether a delegate took everything, so single ops are judged by kind. Neither
-# delegate takes integer or boolean results, and the GPU's takes nothing above rank 4.
-_BOTH = {
+# LiteRT tells only whether XNNPACK took everything, so its single ops are judged by kind. It takes
+# no integer or boolean results.
+_XNNPACK = {
     "ADD", "AVERAGE_POOL_2D", "BATCH_MATMUL", "CONCATENATION", "CONV_2D", "DEPTHWISE_CONV_2D",
     "DEQUANTIZE", "DIV", "FULLY_CONNECTED", "GELU", "HARD_SWISH", "LOGISTIC", "MAXIMUM",
     "MAX_POOL_2D", "MEAN", "MINIMUM", "MUL", "PAD", "QUANTIZE", "REDUCE_MAX", "RELU", "RELU6",
@@ -33,16 +37,24 @@ class Delegation(msgspec.Struct, frozen=True):
 
 
 def delegation(path: Path) -> Delegation:
-    ops = list(operators(path.read_bytes()))
-    taken = [op.real and op.name in _BOTH for op in ops]
-    flat = [all(len(shape) <= 4 for shape in (*op.inputs, op.output)) for op in ops]
+    content = path.read_bytes()
+    ops, refused = list(operators(content)), _refused_by_gpu(content)
     with CompiledModel.from_file(str(path)) as compiled:
         fully = compiled.is_fully_accelerated()
-    return Delegation(
-        dict(Counter(op.name for op in ops)),
-        fully,
-        {}
-        if fully
-        else dict(Counter(op.name for op, ok in zip(ops, taken, strict=True) if not ok)),
-        dict(Counter(op.name for op, *ok in zip(ops, taken, flat, strict=True) if not all(ok))),
-    )
+    not_xnnpack = [op.name for op in ops if not (fully or (op.real and op.name in _XNNPACK))]
+    # The Analyzer does not look at batch sizes, which the OpenGL backend cannot mix.
+    not_gpu = [
+        op.name
+        for number, op in enumerate(ops)
+        if number in refused or (op.name != "DEQUANTIZE" and op.output[:1] != [1])
+    ]
+    counts = (dict(Counter(names)) for names in ([op.name for op in ops], not_xnnpack, not_gpu))
+    return Delegation(next(counts), fully, *counts)
+
+
+def _refused_by_gpu(content: bytes) -> set[int]:
+    """The numbers of the ops of which TensorFlow's Analyzer warns."""
+    with contextlib.redirect_stdout(io.StringIO()) as report:
+        tf.lite.experimental.Analyzer.analyze(model_content=content, gpu_compatibility=True)
+    found = re.findall(r"Op#(\d+) .*\nGPU COMPATIBILITY WARNING", report.getvalue())
+    return set(map(int, found))

@@ -1,7 +1,6 @@
 """A whole export: write every file, verify it, and only then put it in place."""
 
 import hashlib
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,23 +13,24 @@ from keras_mltsf.exporting.builds import write_builds, write_saved_model
 from keras_mltsf.exporting.calibration import calibration_samples
 from keras_mltsf.exporting.delegates import Delegation, delegation
 from keras_mltsf.exporting.tflite import QUANTIZATIONS
-from keras_mltsf.exporting.verification import Verifier, build_runner, saved_model_runner
-from keras_mltsf.files import (
-    StrPath,
-    claim_folder,
-    staged_folder,
-    write_record,
-)
+from keras_mltsf.exporting.verification import Run, Verifier, build_runner, saved_model_runner
+from keras_mltsf.files import StrPath, write_record
 from keras_mltsf.formats import VERSIONS, read_record
 from keras_mltsf.models import MLTSFNet, load_model
+from keras_mltsf.outputs import Outputs
 from keras_mltsf.progress import with_progress
 from keras_mltsf.run_files import RECORD_FILE, model_file
 from keras_mltsf.runtime.build import LiteRTNetwork
+from keras_mltsf.runtime.description import described_files
 from keras_mltsf.runtime.speed import measure
 from keras_mltsf.training.run_folder import RunFolder
 
 SUMMARY_FILE = "export.json"
 SAVED_MODEL = "saved_model"
+_SAVED_MODEL_FILES = (
+    "saved_model.pb", "fingerprint.pb", "assets.extra/card.json", "variables/variables.index",
+    "variables/variables.data-00000-of-00001",
+)  # fmt: skip
 VERIFIED_CLIPS = 100
 
 
@@ -54,6 +54,7 @@ class Summary(msgspec.Struct, frozen=True):
     dev_clips: int
     keras_wer: float
     results: dict[str, Result]
+    warning: str = ""
 
 
 def export(
@@ -68,7 +69,8 @@ def export(
 
     Args:
         model: a run folder or a `.keras` file.
-        train, dev: the manifests to calibrate and to verify on. By default the run's own.
+        train, dev: the manifests to calibrate and to verify on. By default the run's own. Where
+            nothing is calibrated, a given `train` is verified on as well.
         overwrite: replace an export of another model.
     """
     out, quantize = Path(out), list(dict.fromkeys(quantize))
@@ -76,7 +78,9 @@ def export(
         f"unknown quantization {name!r}; choose from {', '.join(QUANTIZATIONS)}"
         for name in quantize if name not in QUANTIZATIONS
     ])  # fmt: skip
-    claim_folder(out, SUMMARY_FILE, overwrite=True)
+    inputs = [model_file(model), *(Path(path) for path in (train, dev) if path)]
+    outputs = Outputs("an export", overwrite=True, inputs=inputs)
+    outputs.claim_folder(out, SUMMARY_FILE)
     net = load_model(model)
     if quantize:
         net.stream_chain()
@@ -84,27 +88,37 @@ def export(
     earlier = None
     if (out / SUMMARY_FILE).exists():
         earlier = read_record(out / SUMMARY_FILE, "export", Summary)
+        outputs.adopt(out, _described_files(out, earlier))
     same = earlier is not None and earlier.model_digest == digest
-    claim_folder(out, SUMMARY_FILE, overwrite or same)
+    if earlier and not (same or overwrite):
+        raise InputError(
+            f"{out} holds another model's export; pass --overwrite or name a new folder"
+        )
     preprocessing, samples = net.card.preprocessing, None
+    manifests = [dev or _own_manifest(model, "dev")]
     if "int8" in quantize and preprocessing.int8_activations:
         samples = calibration_samples(net, read_manifest(train or _own_manifest(model, "train")))
-    dev_set = Dataset(
-        dev or _own_manifest(model, "dev"), preprocessing=preprocessing, limit=VERIFIED_CLIPS
+    elif train:
+        manifests.append(train)
+    verifier, *further = (
+        Verifier(net, Dataset(manifest, preprocessing=preprocessing, limit=VERIFIED_CLIPS))
+        for manifest in manifests
     )
-    verifier = Verifier(net, dev_set)
 
-    with staged_folder(out) as stage:
+    def check(name: str, run: Run) -> tuple[float, float, str]:
+        wer, drift, fault = verifier.check(name, run)
+        return wer, drift, fault or "".join(other.check(name, run)[2] for other in further)
+
+    # Another model's builds must not pass for this one's.
+    with outputs.staged(out, [SAVED_MODEL, *(quantize if same else QUANTIZATIONS)]) as stage:
         write_saved_model(net, stage / SAVED_MODEL)
-        wer, drift, fault = verifier.check(
-            SAVED_MODEL, saved_model_runner(stage / SAVED_MODEL, net)
-        )
+        wer, drift, fault = check(SAVED_MODEL, saved_model_runner(stage / SAVED_MODEL, net))
         size = sum(f.stat().st_size for f in (stage / SAVED_MODEL).rglob("*") if f.is_file())
         results, faults = {SAVED_MODEL: Result(size, wer, drift)}, {SAVED_MODEL: fault}
         builds = write_builds(net, stage, quantize, samples) if quantize else ()
         for build in with_progress(builds, "Converting", len(quantize)):
             network = LiteRTNetwork(build, threads=1)
-            wer, drift, faults[build.name] = verifier.check(build.name, build_runner(network))
+            wer, drift, faults[build.name] = check(build.name, build_runner(network))
             delegates = {
                 g.file: delegation(build / g.file) for g in network.description.graphs.values()
             }
@@ -116,15 +130,20 @@ def export(
             VERSIONS["export"],
             digest,
             net.card.method,
-            len(dev_set),
+            verifier.clips,
             verifier.keras_wer,
             results,
+            verifier.warning,
         )
         write_record(stage / SUMMARY_FILE, summary)
-    for name in QUANTIZATIONS:  # another model's builds must not pass for this one's
-        if earlier and name in earlier.results and name not in results:
-            shutil.rmtree(out / name, ignore_errors=True)
     return summary
+
+
+def _described_files(out: Path, summary: Summary) -> dict[str, str]:
+    files = {SUMMARY_FILE: ""} | {f"{SAVED_MODEL}/{name}": "" for name in _SAVED_MODEL_FILES}
+    for build in summary.results:
+        files |= {f"{build}/{name}": sha for name, sha in described_files(out / build).items()}
+    return files
 
 
 def _digest(model: MLTSFNet) -> str:

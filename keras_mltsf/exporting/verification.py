@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_mltsf.data.dataset import Dataset
-from keras_mltsf.decoding.scoring import TOLERATED_ERRORS, ClipScore, wer
+from keras_mltsf.decoding.scoring import TOLERATED_ERRORS, ClipScore, verdict, wer
 from keras_mltsf.models import MLTSFNet
 from keras_mltsf.models.evaluation import outputs_of
 from keras_mltsf.runtime.evaluation import score_rows
@@ -54,7 +54,8 @@ class Verifier:
         by_id = {row.id: self._decoded(model.search_scores(*rest)) for row, *rest in outputs}
         self._expected = [by_id[row.id] for row in dev.rows]
         self._scores = self._score(self._expected)
-        self.keras_wer = wer(self._scores)
+        self.clips, self.keras_wer = len(dev), wer(self._scores)
+        self.warning = verdict(self._scores)
 
     def _decoded(self, scores: np.ndarray) -> _Decoded:
         glosses = self._card.decode(scores) if np.isfinite(scores).all() else []

@@ -27,9 +27,12 @@ def mix_colours(
         images: each (batch, ..., channels), all of one shape.
     """
     *pixels, channels = images[0].shape[1:]
-    group = math.gcd(math.prod(pixels), PIXELS_AT_ONCE)
+    columns = pixels[-1] if pixels else 1
+    group = math.gcd(columns, PIXELS_AT_ONCE)
+    # The batch keeps its size throughout, as the OpenGL delegate demands.
+    grouped = (-1, math.prod(pixels[:-1]), columns // group, group * channels)
     blocks = [np.kron(np.eye(group), part) for part in np.split(matrix, len(images))]
-    x = ops.concatenate([ops.reshape(image, (-1, group * channels)) for image in images], -1)
-    x = ops.matmul(x, np.concatenate(blocks).astype("float32"))
+    x = ops.concatenate([ops.reshape(image, grouped) for image in images], -1)
+    x = ops.conv(x, ops.convert_to_tensor(np.concatenate(blocks)[None, None].astype("float32")))
     x = activation(ops.add(x, np.tile(shift, group).astype("float32")))
     return ops.reshape(x, (-1, *pixels, len(shift)))

@@ -1,5 +1,6 @@
 """Running a trained system, which is a folder of TFLite files. Needs no TensorFlow."""
 
+import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,7 @@ class Identifier:
 
     def __init__(self, folder: StrPath, int8: bool = False) -> None:
         self.description = read_record(Path(folder) / DESCRIPTION_FILE, "identifier", Description)
+        self._lock = threading.Lock()  # an interpreter has one set of buffers
         graphs = dict(self.description.graphs)
         if small := graphs.pop(INT8_CNN, None):
             graphs["cnn"] = small if int8 else graphs["cnn"]
@@ -55,7 +57,8 @@ class Identifier:
     def identify(self, recording: StrPath | Speech) -> tuple[str | None, dict[str, float]]:
         """The language, or None if it cannot be told, and scores that add up to 1."""
         speech = recording if isinstance(recording, Speech) else read_speech(Path(recording))
-        scores, languages = pipeline.scores(self.parts, speech), self.description.languages
+        with self._lock:
+            scores, languages = pipeline.scores(self.parts, speech), self.description.languages
         if scores is None:
             return None, {}
         shares = scipy.special.softmax(scores).tolist()

@@ -13,8 +13,8 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from keras_mltsf.errors import InputError
 from keras_mltsf.exporting import tflite
-from keras_mltsf.files import claim_folder, staged_folder, write_record
-from keras_mltsf.formats import VERSIONS
+from keras_mltsf.files import write_record
+from keras_mltsf.formats import VERSIONS, read_record
 from keras_mltsf.lid import fitting, pipeline
 from keras_mltsf.lid.audio import COEFFICIENTS, Speech
 from keras_mltsf.lid.detector import Detector
@@ -28,6 +28,7 @@ from keras_mltsf.lid.identifier import (
 )
 from keras_mltsf.lid.manifest import Recording
 from keras_mltsf.lid.pipeline import BLOCK, System
+from keras_mltsf.outputs import Outputs
 from keras_mltsf.runtime.description import Graph, write_graph
 
 COUNTED_FRAMES = 300
@@ -49,7 +50,11 @@ def train(
     seed: int = 0,
     overwrite: bool = False,
 ) -> Description:
-    claim_folder(out, DESCRIPTION_FILE, overwrite)
+    outputs = Outputs("a language identifier", overwrite, (r.path for r in recordings))
+    outputs.claim_folder(out, DESCRIPTION_FILE)
+    if (out / DESCRIPTION_FILE).exists():
+        earlier = read_record(out / DESCRIPTION_FILE, "identifier", Description).graphs.values()
+        outputs.adopt(out, {DESCRIPTION_FILE: ""} | {graph.file: graph.sha256 for graph in earlier})
     usable = [r for r in recordings if len(r.speech.spoken) >= BLOCK]
     for recording in recordings:
         if len(recording.speech.spoken) < BLOCK:
@@ -62,7 +67,7 @@ def train(
         system, clips, [languages.index(r.language) for r in usable], detector, seed
     )
     sample = clips[:: len(clips) // VERIFIED_CLIPS + 1]
-    with staged_folder(out) as stage:
+    with outputs.staged(out) as stage:
         description = _write(parts, system, languages, sample, stage)
         _verify(parts, Identifier(stage), sample, tolerance=0.01)
         if system == "cnn":

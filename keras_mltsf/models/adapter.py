@@ -1,6 +1,7 @@
 """A Keras model behind the runtime's stream protocol."""
 
 import functools
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,7 @@ class _Compiled(keras.Model):
 class KerasNetwork:
     def __init__(self, model: MLTSFNet) -> None:
         self.model, self.card = model, model.card
+        self._lock = threading.Lock()
         self.folder: Path | None = None
         # One for each shape, so that each keeps a static graph.
         self._compiled = functools.cache(lambda function, _: _Compiled(model, function))
@@ -40,7 +42,8 @@ class KerasNetwork:
             self.lookahead_frames = lookahead_frames(self._chain.stride, self._chain.delay)
 
     def _run(self, function: Callable[..., Any], size: int, *inputs: Any) -> Any:
-        return self._compiled(function, size).predict_on_batch(inputs)
+        with self._lock:  # JAX takes a model's variables away while it runs
+            return self._compiled(function, size).predict_on_batch(inputs)
 
     def encode(self, frames: np.ndarray, previous: np.ndarray) -> np.ndarray:
         encode, size = self.model.stream_features, 1 if len(frames) == 1 else CHUNK_FRAMES

@@ -1,11 +1,15 @@
 """Opening stored models, and starting a new model from one."""
 
+import json
+import sys
+from contextlib import suppress
+
 import keras
 
 from keras_mltsf.errors import InputError
-from keras_mltsf.files import StrPath
+from keras_mltsf.files import StrPath, read_text
 from keras_mltsf.models.network import MLTSFNet
-from keras_mltsf.run_files import model_file
+from keras_mltsf.run_files import MODEL_FILE, RECORD_FILE, model_file
 
 
 def load_model(path: StrPath, compile: bool = False) -> MLTSFNet:
@@ -29,6 +33,16 @@ def load_model(path: StrPath, compile: bool = False) -> MLTSFNet:
         raise InputError(f"{path}: cannot be opened: {reason}") from None
     if not isinstance(model, MLTSFNet):
         raise InputError(f"{path}: holds a {type(model).__name__}, not an MLTSFNet")
+    with suppress(ValueError, LookupError, TypeError):  # not every model lies in a run
+        if (
+            path.name == MODEL_FILE
+            and not json.loads(read_text(path.with_name(RECORD_FILE)))["finished"]
+        ):
+            print(
+                f"The run in {path.parent} is unfinished: this is its best epoch so far. Repeat "
+                "its `mltsf train` command to finish it.",
+                file=sys.stderr,
+            )
     return model
 
 
@@ -42,9 +56,10 @@ def transfer_weights(source: MLTSFNet, target: MLTSFNet) -> None:
     misfit = (
         "the starting model has other layers than these settings; use those it was trained with"
     )
-    if len(source.weights) != len(target.weights):
+    olds, news = _network_weights(source), _network_weights(target)
+    if len(olds) != len(news):
         raise InputError(misfit)
-    for old, new in zip(source.weights, target.weights, strict=True):
+    for old, new in zip(olds, news, strict=True):
         kept = -1 if id(new) in by_class else None
         if tuple(old.shape)[:kept] != tuple(new.shape)[:kept]:
             raise InputError(f"{misfit} ({new.path} is {tuple(old.shape)} there)")
@@ -53,3 +68,9 @@ def transfer_weights(source: MLTSFNet, target: MLTSFNet) -> None:
             value = new.numpy().copy()
             value[..., new_classes] = old.numpy()[..., old_classes]
         new.assign(value)
+
+
+def _network_weights(model: MLTSFNet) -> list[keras.Variable]:
+    """All but the mirror pairs, which are soon learned again."""
+    pairs = {id(weight) for weight in model.mirror_pairs.weights} if model.mirror_pairs else set()
+    return [weight for weight in model.weights if id(weight) not in pairs]

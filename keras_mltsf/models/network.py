@@ -13,7 +13,7 @@ from keras_mltsf.allocator import keep_freed_memory
 from keras_mltsf.data.frontends import AnyFrontEnd, survey
 from keras_mltsf.data.vocabulary import Vocabulary
 from keras_mltsf.decoding.card import ModelCard
-from keras_mltsf.errors import InputError
+from keras_mltsf.errors import InputError, refuse
 from keras_mltsf.formats import VERSIONS, upgraded
 from keras_mltsf.layers.common import Tensor, serializable, validity
 from keras_mltsf.layers.landmark_features import describe
@@ -21,14 +21,27 @@ from keras_mltsf.layers.streaming import State, strided
 from keras_mltsf.losses import Clips, ctc_loss, enhancement_loss, stepwise_loss
 from keras_mltsf.models.backbones import frame_encoder
 from keras_mltsf.models.curriculum import RUNNING, Curriculum
-from keras_mltsf.models.evaluation import LabelledBatches, loss_and_wer
+from keras_mltsf.models.evaluation import LabelledBatches, evaluate_batches
+from keras_mltsf.models.mirror_pairs import MOST_GLOSSES, MirrorPairs
 from keras_mltsf.models.pretrained import load_timm_weights
 from keras_mltsf.runtime.stream import preceding
-from keras_mltsf.settings import Architecture, AutoSettings, Settings, changed, load_settings
+from keras_mltsf.settings import (
+    Architecture,
+    AutoSettings,
+    Settings,
+    Training,
+    differences,
+    load_settings,
+    overridden,
+)
 
 _FUSION_OPTIONS = (
     "region_sizes", "residual", "selector", "similarity", "fuser", "positions", "convolutions",
     "pooling", "aggregation",
+)  # fmt: skip
+_OF_BATCHES_AND_FIT = (
+    "training.epochs", "training.seed", "training.batch_size", "training.pack_frames",
+    "training.min_epoch_steps", "training.enough_examples",
 )  # fmt: skip
 
 
@@ -44,6 +57,7 @@ class MLTSFNet(keras.Model):
     Attributes:
         card: the vocabulary, preprocessing and decoder settings, which are saved with the model.
         stages: how far `Curriculum` has brought the label prior and Gloss Feature Enhancement.
+        planned_epochs, epochs_done: the length of the curriculum, and its clock.
     """
 
     def __init__(
@@ -51,10 +65,14 @@ class MLTSFNet(keras.Model):
         architecture: Architecture,
         card: ModelCard,
         backbone: keras.layers.Layer | None = None,
+        planned_epochs: int = Training().epochs,
+        epochs_done: int = 0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs | {"autocast": False})
         self.architecture, self.card = architecture, card
+        self.planned_epochs, self.epochs_done = planned_epochs, epochs_done
+        self.batch_settings: tuple[tuple[str, Any], ...] = ()
         self._own_backbone = backbone is not None
         self.frame_encoder = frame_encoder(architecture, card.preprocessing, backbone)
         options = {key: getattr(architecture, key) for key in _FUSION_OPTIONS}
@@ -68,6 +86,9 @@ class MLTSFNet(keras.Model):
         self.classifier = self._head("classifier")
         self.auxiliary = self._head("auxiliary") if architecture.auxiliary_weight else None
         self.enhancement = self._head("enhancement") if architecture.enhancement_weight else None
+        self.mirror_pairs = None
+        if architecture.mirror_pairs and len(card.vocabulary) <= MOST_GLOSSES:
+            self.mirror_pairs = MirrorPairs(name="mirror_pairs", dtype="float32")
         self.build((None, None, *card.preprocessing.frame_shape))
 
     @classmethod
@@ -86,7 +107,8 @@ class MLTSFNet(keras.Model):
                 preset's own, for square video.
             backbone: any Keras image model, from pixels (0 to 255) to a vector or feature map. It
                 sees motion only if it takes four channels.
-            overrides: settings, as in `load_settings`.
+            overrides: settings, as in `load_settings`. Those of augmentation and batches go on to
+                `Batches`, and `epochs` sets the length of the curriculum.
         """
         settings = preset if isinstance(preset, Settings) else load_settings(preset)
         preprocessing = preprocessing or getattr(vocabulary, "preprocessing", None)
@@ -97,11 +119,23 @@ class MLTSFNet(keras.Model):
         if backbone is not None:
             channels = backbone.input_shape[-1] if hasattr(backbone, "input_shape") else 3
             overrides = {"motion": channels == 4, "weights": ""} | overrides
-        settings = changed(settings, overrides)
+        given = differences(final := overridden(settings, overrides), settings)
+        refuse([
+            f"the setting {key} belongs to `keras_mltsf.train`; give `compile` your own optimiser"
+            for key in given if key.startswith("training.") and key not in _OF_BATCHES_AND_FIT
+        ] + [
+            f"the setting {key} is fixed by the clips' preprocessing; give it to the Dataset"
+            for key in given if key.startswith("input.") and preprocessing
+        ])  # fmt: skip
+        settings = final
         preprocessing = preprocessing or survey([], settings)
         glosses = Vocabulary(vocabulary).glosses
         card = ModelCard(glosses, preprocessing, settings.model.stride, settings.decoding)
-        model = cls(settings.model, card, backbone)
+        model = cls(settings.model, card, backbone, settings.training.epochs)
+        model.batch_settings = tuple(
+            (key, value) for key, value in (differences(settings) | given).items()
+            if key.startswith("augment.") or key in _OF_BATCHES_AND_FIT
+        )  # fmt: skip
         if settings.model.weights:
             load_timm_weights(model.frame_encoder.backbone, settings.model.weights)
         return model
@@ -130,6 +164,7 @@ class MLTSFNet(keras.Model):
             (self.classifier, second),
             (self.auxiliary, second),
             (self.enhancement, first),
+            (self.mirror_pairs, (None, None, len(self.card.vocabulary) + 1)),
         ):
             if layer is not None:
                 layer.build(shape)
@@ -150,7 +185,14 @@ class MLTSFNet(keras.Model):
         if tuple(frames.shape[2:]) != expected:
             raise InputError(f"the model takes frames of shape {expected}, not {frames.shape[2:]}")
         features = self.frame_encoder(frames, mask=mask, training=training)
-        return self.sequence(features, validity(features, mask), training)
+        outputs = self.sequence(features, validity(features, mask), training)
+        if training and self.mirror_pairs is not None:
+            mirrored = ops.zeros_like(outputs["lengths"])
+            if isinstance(inputs, dict):
+                mirrored = inputs.get("mirrored", mirrored)
+            for head in sorted(outputs.keys() - {"lengths"}):
+                outputs[head] = self.mirror_pairs(outputs[head], mirrored)
+        return outputs
 
     def sequence(self, x: Tensor, mask: Tensor, training: bool = False) -> dict[str, Tensor]:
         """Everything after the frame encoder. In training, the further heads' outputs too."""
@@ -241,18 +283,53 @@ class MLTSFNet(keras.Model):
                 ops.equal(enhancement_stage, RUNNING), settings.enhancement_weight, 0.0
             )
             loss += weight * enhancement_loss(clips, log_probs, y_pred["enhancement"])
-        return loss
+        known = ops.logical_and(clips.labels >= 0, clips.labels <= len(self.card.vocabulary))
+        return loss + ops.where(ops.all(known), 0.0, np.nan)  # a graph cannot raise an error
 
-    def fit(self, *args: Any, callbacks: Any = None, **kwargs: Any) -> Any:
+    def _check_labels(self, y: Any) -> None:
+        count = len(self.card.vocabulary)
+        if isinstance(y, np.ndarray) and y.size and not 0 <= y.min() <= y.max() <= count:
+            raise InputError(
+                f"labels run from {y.min()} to {y.max()}, but the vocabulary's classes from 1 to "
+                f"{count}, with 0 for padding"
+            )
+
+    def fit(
+        self, x: Any = None, y: Any = None, *args: Any, callbacks: Any = None, **kwargs: Any
+    ) -> Any:
         """Keras's `fit`, which here also brings in the late parts of the model on time."""
+        self._check_labels(y)
         keep_freed_memory()
-        return super().fit(*args, callbacks=[Curriculum(), *(callbacks or [])], **kwargs)
+        return super().fit(x, y, *args, callbacks=[Curriculum(), *(callbacks or [])], **kwargs)
 
-    def evaluate(self, x: Any = None, *args: Any, return_dict: bool = False, **kwargs: Any) -> Any:
+    def train_on_batch(self, x: Any, y: Any = None, *args: Any, **kwargs: Any) -> Any:
+        self._check_labels(y)
+        return super().train_on_batch(x, y, *args, **kwargs)
+
+    def evaluate(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        verbose: Any = "auto",
+        sample_weight: Any = None,
+        steps: int | None = None,
+        callbacks: Any = None,
+        return_dict: bool = False,
+        **kwargs: Any,
+    ) -> Any:
         """Keras's `evaluate`. Given `Batches`, it returns the loss and the WER in percent."""
         if not isinstance(x, LabelledBatches):
-            return super().evaluate(x, *args, return_dict=return_dict, **kwargs)
-        logs = loss_and_wer(self, x)
+            self._check_labels(y)
+            return super().evaluate(
+                x, y, batch_size, verbose, sample_weight, steps, callbacks, return_dict, **kwargs
+            )
+        unused = {"y": y, "batch_size": batch_size, "sample_weight": sample_weight} | kwargs
+        refuse([
+            f"`{name}` has no effect on Batches" for name, value in unused.items()
+            if value is not None and not name.startswith("_")  # `fit` passes one of its own
+        ])  # fmt: skip
+        logs = evaluate_batches(self, x, steps, callbacks, verbose)
         return logs if return_dict else list(logs.values())
 
     def get_config(self) -> dict[str, Any]:
@@ -263,6 +340,8 @@ class MLTSFNet(keras.Model):
             "architecture": msgspec.to_builtins(self.architecture),
             "card": msgspec.to_builtins(self.card),
             "backbone": keras.saving.serialize_keras_object(backbone),
+            "planned_epochs": self.planned_epochs,
+            "epochs_done": self.epochs_done,
         }
 
     @classmethod
@@ -273,7 +352,11 @@ class MLTSFNet(keras.Model):
             msgspec.convert(config["architecture"], Architecture),
             msgspec.convert(config["card"], ModelCard),
             config["backbone"],
-            name=config["name"],
+            **{
+                key: config[key]
+                for key in ("name", "planned_epochs", "epochs_done")
+                if key in config
+            },
         )
 
 

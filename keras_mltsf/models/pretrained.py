@@ -24,6 +24,11 @@ def load_timm_weights(backbone: keras.layers.Layer, source: str) -> None:
         stored = load_file(_locate(source))
     except (SafetensorError, OSError) as error:
         raise InputError(f"cannot read the weights {source!r}: {error}") from None
+    names = {layer.name.replace("-", ".") for layer in backbone.layers} | {"fc", "classifier"}
+    if spare := sorted({key.rpartition(".")[0] for key in stored} - names):
+        raise InputError(
+            f"the weights {source!r} are not a timm {backbone.name}: it has no {spare[0]}"
+        )
     for layer in backbone.layers:
         name = layer.name.replace("-", ".")
         try:

@@ -10,7 +10,7 @@ from keras_mltsf.data.frontends import FrontEnd
 from keras_mltsf.data.manifest import Row
 from keras_mltsf.decoding.emissions import Gloss
 from keras_mltsf.files import StrPath, atomic_file
-from keras_mltsf.runtime.captions import printable
+from keras_mltsf.reporting.lettering import Lettering
 
 PREVIEW_CLIPS = 8
 
@@ -20,6 +20,11 @@ def save(figure: Figure, path: StrPath) -> None:
         figure.savefig(partial, format="png", dpi=110)
 
 
+def key_of(figure: Figure) -> str:
+    """What the numbers stand for, where no installed font has the letters of a gloss."""
+    return str(figure.get_label())
+
+
 def _figure(width: float, height: float) -> Figure:
     return Figure((width, height), layout="constrained")
 
@@ -27,13 +32,14 @@ def _figure(width: float, height: float) -> Figure:
 def preview(rows: Sequence[Row], preprocessing: FrontEnd) -> Figure:
     """Evenly spaced clips exactly as the model sees them outside training."""
     rows = rows[:: -(-len(rows) // PREVIEW_CLIPS)]
-    figure = _figure(10, 1.55 * len(rows))
+    figure, lettering = _figure(10, 1.55 * len(rows)), Lettering()
     for row, axes in zip(rows, figure.subplots(len(rows), squeeze=False)[:, 0], strict=True):
         frames = preprocessing.centre(read_training_clip(row, preprocessing))
         axes.imshow(preprocessing.strip(frames, row.clip), interpolation="nearest")
-        title = printable(f"{row.id} ({len(frames)} frames): {' '.join(row.glosses)}")
-        axes.set_title(title[:120], loc="left", fontsize=9, parse_math=False)
+        title, font = lettering(f"{row.id} ({len(frames)} frames): {' '.join(row.glosses)}"[:120])
+        axes.set_title(title, loc="left", fontsize=9, **font)
         axes.set_axis_off()
+    figure.set_label(lettering.key)
     return figure
 
 
@@ -88,7 +94,7 @@ def alignment(
     log_probs: np.ndarray, vocabulary: Sequence[str], glosses: Sequence[Gloss], step_seconds: float
 ) -> Figure:
     """The paper's Figure 5: the probability of the blank and of each gloss, with its span."""
-    figure = _figure(7, 2.6)
+    figure, lettering = _figure(7, 2.6), Lettering()
     axes = figure.subplots()
     times = (np.arange(len(log_probs)) + 0.5) * step_seconds
     axes.plot(times, np.exp(log_probs[:, 0]), ":", color="grey", label="blank")
@@ -99,10 +105,9 @@ def alignment(
         axes.axvspan(
             gloss.start, gloss.end, fc=colours[gloss.gloss], alpha=0.14, ec="white", linewidth=2
         )
-        middle, name = (gloss.start + gloss.end) / 2, printable(gloss.gloss)[:24]
-        axes.text(
-            middle, 1.08, name, fontsize=8, rotation=25, rotation_mode="anchor", parse_math=False
-        )
+        middle, (name, font) = (gloss.start + gloss.end) / 2, lettering(gloss.gloss[:24])
+        axes.text(middle, 1.08, name, fontsize=8, rotation=25, rotation_mode="anchor", **font)
+    figure.set_label(lettering.key)
     axes.set(xlabel="seconds", ylabel="probability", ylim=(0, 1.05))
     axes.legend(loc="center left", fontsize=8)
     return figure

@@ -131,7 +131,8 @@ def _pictures(recognizer: NetworkRecognizer, row: Row) -> dict[str, str]:
         with contextlib.suppress(InputError):  # an unknown gloss, or a label that cannot fit
             timed, title = card.align(log_probs, row.glosses, count), "Alignment of the reference"
     pictures = {"Frames": _strip(recognizer, row)}
-    pictures[title] = _png(plots.alignment(log_probs, card.vocabulary, timed, card.step_seconds))
+    figure = plots.alignment(log_probs, card.vocabulary, timed, card.step_seconds)
+    pictures[". ".join(filter(None, (title, plots.key_of(figure))))] = _png(figure)
     features = Stream(network).encode(frames)
     fusion = getattr(getattr(network, "model", None), "fusion", None)  # a build hides its layers
     offsets = None

@@ -2,6 +2,7 @@
 
 import io
 import os
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,7 @@ class LiteRTNetwork:
         self.lookahead_frames: int | None = description.lookahead_frames
         threads = threads or min(os.cpu_count() or 1, 4)
         self._graphs = {n: open_graph(folder, g, threads) for n, g in description.graphs.items()}
+        self._lock = threading.Lock()  # an interpreter has one set of buffers
         self._motion = "previous" in description.graphs[ENCODER].inputs
         if self.card.templates:
             content = checked_bytes(folder, POSES_FILE, description.files[POSES_FILE])
@@ -38,11 +40,17 @@ class LiteRTNetwork:
         files += [graph.file for graph in description.graphs.values()]
         self.bytes = sum((folder / f).stat().st_size for f in files if (folder / f).exists())
 
+    def _run(self, graph: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
+        with self._lock:
+            return self._graphs[graph](**inputs)
+
     def encode(self, frames: np.ndarray, previous: np.ndarray) -> np.ndarray:
-        encoder, features = self._graphs[ENCODER], []
+        features = []
         for frame, before in zip(frames, previous, strict=True):
             motion = {"previous": before[None].astype(np.float32)} if self._motion else {}
-            features.append(encoder(frame=frame[None].astype(np.float32), **motion)["features"])
+            features.append(
+                self._run(ENCODER, frame=frame[None].astype(np.float32), **motion)["features"]
+            )
         return np.concatenate(features)
 
     def sequencer(self) -> Sequencer | None:
@@ -56,7 +64,7 @@ class LiteRTNetwork:
         self, features: np.ndarray, valid: np.ndarray, state: State
     ) -> tuple[np.ndarray, State]:
         width = self.description.graphs[STEP].inputs["features"].shape[-1]
-        outputs = self._graphs[STEP](
-            features=features[None, :, :width].copy(), valid=valid[None], **state
+        outputs = self._run(
+            STEP, features=features[None, :, :width].copy(), valid=valid[None], **state
         )
         return outputs["log_probs"][0], {name: outputs[NEXT + name] for name in state}

@@ -1,5 +1,6 @@
 """Glosses as subtitles and ELAN annotations. Whatever a gloss contains stays text."""
 
+import contextlib
 import datetime
 import html
 import mimetypes
@@ -53,14 +54,15 @@ def to_eaf(tiers: dict[str, list[Gloss]], media: Path, folder: Path) -> str:
         "xsi:noNamespaceSchemaLocation": "http://www.mpi.nl/tools/elan/EAFv3.0.xsd",
     }
     header = add(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
-    add(
+    descriptor = add(
         header,
         "MEDIA_DESCRIPTOR",
         MEDIA_URL=media.resolve().as_uri(),
-        RELATIVE_MEDIA_URL="./"
-        + Path(os.path.relpath(media.resolve(), folder.resolve())).as_posix(),
         MIME_TYPE=mimetypes.guess_type(media.name)[0] or "unknown",
     )
+    with contextlib.suppress(ValueError):  # there is no way from one Windows drive to another
+        relative = Path(os.path.relpath(media.resolve(), folder.resolve())).as_posix()
+        descriptor.set("RELATIVE_MEDIA_URL", printable(f"./{relative}"))
     slots, count = add(root, "TIME_ORDER"), 0
     for name, glosses in tiers.items():
         tier = add(root, "TIER", TIER_ID=name, LINGUISTIC_TYPE_REF="gloss")

@@ -9,10 +9,12 @@ import numpy as np
 
 from keras_mltsf.decoding.card import ModelCard
 from keras_mltsf.errors import InputError
+from keras_mltsf.formats import read_record
 
 DESCRIPTION_FILE = "build.json"
 SCHEMA_FILE = "build.schema.json"
 POSES_FILE = "poses.npy"
+VECTORS, VECTOR_FILE, VECTOR_FRAMES = "vectors", "expected.json", 10
 ENCODER, STEP = "frame_encoder", "sequence_step"
 SIGNATURE = "serving_default"
 NEXT = "next_"
@@ -46,6 +48,17 @@ class Description(msgspec.Struct, frozen=True):
     initial_state: dict[str, float]
     constants: dict[str, float]
     card: ModelCard
+
+
+def described_files(folder: Path) -> dict[str, str]:
+    """A build's files with their digests where it gives them, for `Outputs.adopt`."""
+    if not (folder / DESCRIPTION_FILE).is_file():
+        return {}
+    description = read_record(folder / DESCRIPTION_FILE, "build", Description)
+    pictures = [f"{name}_{n}.png" for name in ("raw", "input") for n in range(VECTOR_FRAMES)]
+    names = [DESCRIPTION_FILE, SCHEMA_FILE, *(f"{VECTORS}/{n}" for n in (*pictures, VECTOR_FILE))]
+    graphs = {graph.file: graph.sha256 for graph in description.graphs.values()}
+    return dict.fromkeys(names, "") | graphs | description.files
 
 
 def checked_bytes(folder: Path, name: str, sha256: str) -> bytes:

@@ -4,7 +4,7 @@ import contextlib
 import queue
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 
 import cv2
@@ -21,8 +21,9 @@ from keras_mltsf.runtime.recognizer import NetworkRecognizer
 MAX_LAG_SECONDS = 0.25
 """Frames older than this when their turn comes are skipped."""
 QUEUED_FRAMES = 64
+CAMERA_PATIENCE_SECONDS = 5
 
-Frames = Iterator[tuple[float, np.ndarray]]
+Frames = Generator[tuple[float, np.ndarray], None, None]
 """Seconds since the source started, and the frame."""
 
 
@@ -41,18 +42,23 @@ class Status:
 
 
 def camera_frames(camera: int | str) -> Frames:
+    """Opens the camera at once: macOS asks for permission only on the main thread."""
     capture = cv2.VideoCapture(camera)
-    try:
-        found, frame = capture.read()
-        if not found:
-            raise InputError(f"camera {camera} gives no picture; is it there, free and permitted?")
-        start = time.monotonic()
-        while found:
-            yield time.monotonic() - start, cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
-            found, frame = capture.read()
-        raise InputError(f"camera {camera} stopped giving pictures")
-    finally:
+    if not capture.read()[0]:
         capture.release()
+        raise InputError(f"camera {camera} gives no picture; is it there, free and permitted?")
+
+    def frames() -> Frames:
+        start = None
+        try:
+            while (picture := capture.read())[0]:
+                start = start or time.monotonic()
+                yield time.monotonic() - start, cv2.cvtColor(picture[1], cv2.COLOR_BGR2RGB)
+            raise InputError(f"camera {camera} stopped giving pictures")
+        finally:
+            capture.release()
+
+    return frames()
 
 
 def paced_frames(clip: Clip, front_end: FrontEnd) -> Frames:
@@ -72,25 +78,29 @@ def follow(
     if recognizer.network.lookahead_frames is None:
         raise InputError("this model needs the whole clip, so it cannot run live")
     _warm_up(recognizer)
-    arrivals: queue.Queue[tuple[float, np.ndarray] | Exception | None] = queue.Queue(QUEUED_FRAMES)
-    threading.Thread(target=_capture, args=(source, arrivals, stop), daemon=True).start()
+    arrivals: queue.Queue[tuple[float, np.ndarray] | Exception | None] = queue.Queue()
+    reader = threading.Thread(target=_capture, args=(source, arrivals, stop), daemon=True)
+    reader.start()
     status, start, failure = Status(), None, None
-    while not stop.is_set():
-        try:
-            arrival = arrivals.get(timeout=0.1)
-        except queue.Empty:
-            continue
-        if not isinstance(arrival, tuple):
-            failure = arrival
-            break
-        status.seconds, frame = arrival
-        start = start or time.monotonic() - status.seconds
-        late = time.monotonic() - start - status.seconds > MAX_LAG_SECONDS
-        status.glosses = recognizer.push(frame, status.seconds, crop, skip=late)
-        status.frames, status.skipped = status.frames + 1, status.skipped + late
-        status.lag = time.monotonic() - start - status.seconds
-        yield status
-    stop.set()
+    try:
+        while not stop.is_set():
+            try:
+                arrival = arrivals.get(timeout=0.1)
+            except queue.Empty:
+                continue
+            if not isinstance(arrival, tuple):
+                failure = arrival
+                break
+            status.seconds, frame = arrival
+            start = start or time.monotonic() - status.seconds
+            late = time.monotonic() - start - status.seconds > MAX_LAG_SECONDS
+            status.glosses = recognizer.push(frame, status.seconds, crop, skip=late)
+            status.frames, status.skipped = status.frames + 1, status.skipped + late
+            status.lag = time.monotonic() - start - status.seconds
+            yield status
+    finally:  # a thread that is still inside OpenCV when Python exits aborts the process
+        stop.set()
+        reader.join(CAMERA_PATIENCE_SECONDS)
     status.glosses = recognizer.flush()
     yield status
     if failure:
@@ -101,21 +111,22 @@ def _warm_up(recognizer: NetworkRecognizer) -> None:
     """The first frames are slow, as graphs are traced and weights packed."""
     preprocessing = recognizer.card.preprocessing
     with contextlib.suppress(InputError):  # not every front end takes pictures
-        recognizer.push(np.zeros((64, 64, 3), np.uint8))
-    for _ in range(recognizer.card.stride):
-        recognizer.push(np.zeros(preprocessing.frame_shape, preprocessing.dtype))
+        recognizer.push(np.zeros((64, 64, 3), np.uint8), crop=(0, 0, 64, 64))
+    for frame in preprocessing.drawn_frames(recognizer.card.stride + 1):
+        recognizer.push(frame)
     recognizer.reset()
 
 
 def _capture(source: Frames, arrivals: queue.Queue, stop: threading.Event) -> None:
     ending: Exception | None = None
     try:
-        for arrival in source:
-            if stop.is_set():
-                return
-            # If even skipping is too slow, frames are dropped here and their neighbours repeated.
-            with contextlib.suppress(queue.Full):
-                arrivals.put_nowait(arrival)
+        with contextlib.closing(source):
+            for arrival in source:
+                if stop.is_set():
+                    return
+                # If even skipping is too slow, frames are dropped and their neighbours repeated.
+                if arrivals.qsize() < QUEUED_FRAMES:
+                    arrivals.put(arrival)
     except Exception as error:  # raised again in the caller's thread
         ending = error
     arrivals.put(ending)

@@ -14,12 +14,17 @@ from keras_mltsf.decoding.card import ModelCard
 from keras_mltsf.files import write_record
 from keras_mltsf.formats import VERSIONS
 from keras_mltsf.runtime.build import LiteRTNetwork
-from keras_mltsf.runtime.description import DESCRIPTION_FILE, POSES_FILE, SCHEMA_FILE, Description
+from keras_mltsf.runtime.description import (
+    DESCRIPTION_FILE,
+    POSES_FILE,
+    SCHEMA_FILE,
+    VECTOR_FILE,
+    VECTOR_FRAMES,
+    VECTORS,
+    Description,
+)
 from keras_mltsf.runtime.recognizer import NetworkRecognizer
 from keras_mltsf.runtime.stream import Stream
-
-VECTORS = "vectors"
-VECTOR_FRAMES = 10
 
 
 def complete_build(
@@ -64,4 +69,4 @@ def _write_vectors(network: LiteRTNetwork, folder: Path) -> None:
         "log_probs": network.card.log_probs(scores).tolist(),
         "glosses": [g for frame in raw for g in recognizer.push(frame)] + recognizer.flush(),
     }
-    (folder / "expected.json").write_bytes(msgspec.json.encode(expected))
+    (folder / VECTOR_FILE).write_bytes(msgspec.json.encode(expected))

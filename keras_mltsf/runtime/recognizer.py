@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from keras_mltsf.data.frames import SourceFrame
@@ -18,6 +19,8 @@ from keras_mltsf.files import StrPath
 from keras_mltsf.runtime.stream import Network, Stream
 
 CHUNK_FRAMES = 32
+MAX_FIRST_GAP_SECONDS = 4.0
+"""Even at 240 frames a second, times in milliseconds lie further apart."""
 
 _Pushed = tuple[SourceFrame, Box | None, bool]
 
@@ -47,10 +50,14 @@ class _Session:
 
 
 class NetworkRecognizer:
-    """Recognises with any network. `keras_mltsf.Recognizer` picks the network for a path."""
+    """Recognises with any network. `keras_mltsf.Recognizer` picks the network for a path.
+
+    Threads may share one for files. A stream of `push` and `flush` belongs to one thread.
+    """
 
     _prepared: np.ndarray | None
     _timed: bool | None
+    _frames: int
 
     def __init__(self, network: Network, card: ModelCard | None = None) -> None:
         self.network, self.card = network, card or network.card
@@ -79,14 +86,21 @@ class NetworkRecognizer:
 
     def log_probs(self, clip: StrPath | Clip) -> tuple[np.ndarray, int]:
         """A clip's (steps, classes) log-probabilities, and its number of frames."""
-        stream, by_class = Stream(self.network, self.card), self.card.log_probs
-        steps = [by_class(stream.push(chunk)) for chunk in self._chunks(_as_clip(clip))]
-        return np.concatenate([*steps, by_class(stream.flush())]), stream.frames
+        steps, frames = self._steps(clip, self.card)
+        return np.array(steps), frames
 
     def align(self, clip: StrPath | Clip, glosses: Sequence[str]) -> list[Gloss]:
         """Times for a clip's known glosses."""
-        log_probs, frames = self.log_probs(clip)
-        return self.card.align(log_probs, tuple(glosses), frames, _as_clip(clip).start)
+        card = self.card
+        if self.network.sequencer():  # it knows better than templates where a sign ends
+            card = msgspec.structs.replace(card, templates=None)
+        steps, frames = self._steps(clip, card)
+        return card.align(steps, tuple(glosses), frames, _as_clip(clip).start)
+
+    def _steps(self, clip: StrPath | Clip, card: ModelCard) -> tuple[list[np.ndarray], int]:
+        stream, by_class = Stream(self.network, card), card.log_probs
+        steps = [s for chunk in self._chunks(_as_clip(clip)) for s in by_class(stream.push(chunk))]
+        return [*steps, *by_class(stream.flush())], stream.frames
 
     def push(
         self,
@@ -108,11 +122,17 @@ class NetworkRecognizer:
         self.card.preprocessing.check(frame, crop)
         if time is None:
             due = [(SourceFrame.of(frame), crop, skip)]
+        elif self._frames == 1 and time - self._session.origin > MAX_FIRST_GAP_SECONDS:
+            raise InputError(
+                f"the second frame comes {time - self._session.origin:g} s after the first; "
+                "give times in seconds, not milliseconds"
+            )
         else:  # the frame waits for the next, and a camera may meanwhile reuse its memory
             due = self._resampler.push(time, (SourceFrame.of(frame.copy()), crop, skip))
         if self._timed is None:
             self._session.origin = time or 0.0
         self._timed = time is not None
+        self._frames += 1
         return [gloss for item in due for gloss in self._tick(*item)]
 
     def _tick(self, frame: SourceFrame, crop: Box | None, late: bool) -> list[Gloss]:
@@ -134,6 +154,7 @@ class NetworkRecognizer:
         self._resampler: Resampler[_Pushed] = Resampler(self.card.preprocessing.fps)
         self._step = self.card.preprocessing.step(self.network.folder)
         self._prepared = self._timed = None
+        self._frames = 0
 
     def _chunks(self, clip: Clip) -> Iterator[np.ndarray]:
         frames = self.card.preprocessing.read(clip, self.network.folder)

@@ -15,9 +15,10 @@ from keras_mltsf.data.vocabulary import Vocabulary
 from keras_mltsf.decoding.card import ModelCard
 from keras_mltsf.decoding.templates import Templates
 from keras_mltsf.errors import InputError, refuse
-from keras_mltsf.files import StrPath, claim_folder, staged_folder
+from keras_mltsf.files import StrPath
+from keras_mltsf.outputs import Outputs
 from keras_mltsf.runtime.build import LiteRTNetwork
-from keras_mltsf.runtime.description import ENCODER, POSES_FILE, STEP, write_graph
+from keras_mltsf.runtime.description import ENCODER, POSES_FILE, STEP, described_files, write_graph
 from keras_mltsf.runtime.packaging import complete_build
 from keras_mltsf.settings import Decoding, load_settings
 from keras_mltsf.teaching.examples import (
@@ -66,8 +67,13 @@ def teach(
     if base is None and (forget or examples is None):
         raise InputError("name the clips to teach, or with --base a taught build to change")
     in_place = base is not None and Path(base).resolve() == out.resolve()
-    claim_folder(out, POSES_FILE, overwrite or in_place)
     rows = [] if examples is None else _rows(Path(examples))
+    outputs = Outputs("a taught build", overwrite or in_place, (row.clip.path for row in rows))
+    outputs.claim_folder(out, POSES_FILE)
+    earlier = described_files(out)
+    if f"{STEP}.tflite" in earlier:
+        raise InputError(f"{out} holds a trained model's build; name another folder")
+    outputs.adopt(out, earlier)
     folder = None if base is None else Path(base)
     if folder is None:
         front_end = survey(rows, load_settings("landmarks"))
@@ -83,7 +89,7 @@ def teach(
     refuse([problem for row, problem in skipped if row.glosses[0] not in glosses])
     if not glosses:
         raise InputError("no sign is left to recognise")
-    with staged_folder(out) as stage:
+    with outputs.staged(out) as stage:
         _write(stage, msgspec.structs.replace(card, vocabulary=tuple(glosses)), known, folder)
     return Lesson(tuple(glosses), len(known), alike_signs(known), [pair[1] for pair in skipped])
 

@@ -17,7 +17,7 @@ from keras_mltsf.errors import InputError, refuse
 from keras_mltsf.losses.stepwise import UNKNOWN
 from keras_mltsf.models import MLTSFNet
 from keras_mltsf.parallel import cores
-from keras_mltsf.settings import changed
+from keras_mltsf.settings import changed, differences
 from keras_mltsf.training.planning import Batch, Planner, Sample, bucket_lengths
 from keras_mltsf.training.rows import RowFiller
 
@@ -26,6 +26,9 @@ EVALUATED_PIXELS = 400 * 224 * 224
 
 ENTRY_PENALTY = 9.0
 """For a model that is taught frame by frame alone. CTC's brief marks could not pay it."""
+
+MIRRORED_SHARE = 0.4
+"""With mirror pairs. Below half, so that the clips as filmed decide which of a pair is which."""
 
 Arrays = dict[str, np.ndarray]
 
@@ -61,7 +64,13 @@ class Batches(keras.utils.PyDataset):
             )
         self.dataset, self.training, self.epoch = dataset, training, 0
         self._vocabulary, self._stride, self._shard = model.vocabulary, model.card.stride, shard
-        self._settings = changed(dataset.settings, {"stride": self._stride})
+        own, models = differences(dataset.settings), dict(model.batch_settings)
+        refuse([
+            f"the setting {key} is {own[key]} for the dataset, but {value} for the model"
+            for key, value in models.items() if training and own.get(key, value) != value
+        ])  # fmt: skip
+        self._settings = changed(dataset.settings, models | {"stride": self._stride})
+        self._mirrored_share = MIRRORED_SHARE if model.architecture.mirror_pairs else 0.5
         self._whole = self._group_whole_clips()
         if not training:
             return
@@ -100,10 +109,19 @@ class Batches(keras.utils.PyDataset):
         self._targets = ["steps"] if composed else []
         if len(composed) < len(usable):
             self._targets += ["labels", "spans"]
+        if not any(count <= 1 for count in counts.values()):
+            self._refuse_unused("without clips of single signs", "augment.doubles")
+        if len(composed) == len(usable):
+            keys = ("augment.repeat_and_drop", "model.prior_weight", "model.enhancement_weight")
+            self._refuse_unused("on single signs, which are taught frame by frame", *keys)
         if composed and model.card.decoding.entry_penalty is None:
             share = sum(counts[index] for index in composed) / max(sum(counts.values()), 1)
             model.card = model.card.with_decoding(entry_penalty=round(ENTRY_PENALTY * share, 2))
         return lengths
+
+    def _refuse_unused(self, reason: str, *keys: str) -> None:
+        given = differences(self._settings)
+        refuse([f"the setting {key} has no effect {reason}" for key in keys if given.get(key)])
 
     def __len__(self) -> int:
         return self._steps if self.training else len(self._whole)
@@ -162,9 +180,11 @@ class Batches(keras.utils.PyDataset):
         labels = np.zeros((len(own), self._planner.slots, self._planner.label_length), np.int32)
         spans = np.zeros((len(own), self._planner.slots, 2), np.int32)
         steps = np.full((len(own), length // self._stride), UNKNOWN, np.int32)
+        mirrored = np.zeros(len(own), np.int32)
+        front_end, augment = self.dataset.preprocessing, self._settings.augment
         for place, number in enumerate(own):
             rng = np.random.default_rng([self._settings.training.seed, step, number, 1])
-            row = RowFiller(self.dataset, self._vocabulary, rng)
+            row = RowFiller(self.dataset, self._vocabulary, augment, rng)
             for slot, sample in enumerate(rows[number]):
                 start = len(row.frames)
                 if (label := row.add(sample)) is not None:
@@ -174,7 +194,11 @@ class Batches(keras.utils.PyDataset):
             steps[place, : count // self._stride] = row.classes[self._stride // 2 :: self._stride]
             # One look for the whole row: a change of look would tell the model where clips start.
             out = inputs["frames"][place, :count]
-            self.dataset.preprocessing.restyle(row.frames, out, self._settings.augment, rng)
+            mirrored[place] = augment.flip and rng.random() < self._mirrored_share
+            frames = front_end.mirrored(row.frames) if mirrored[place] else row.frames
+            front_end.restyle(frames, out, augment, rng)
+        if augment.flip:
+            inputs["mirrored"] = mirrored
         targets = {"labels": labels, "spans": spans, "steps": steps}
         return inputs, {name: targets[name] for name in self._targets}
 

@@ -8,6 +8,7 @@ from keras_mltsf.data.dataset import Dataset
 from keras_mltsf.data.frontends.composing import Composer
 from keras_mltsf.data.vocabulary import BLANK, Vocabulary
 from keras_mltsf.losses.stepwise import UNKNOWN
+from keras_mltsf.settings import Augmentation
 from keras_mltsf.training.pacing import frame_order
 from keras_mltsf.training.planning import Sample
 
@@ -17,9 +18,16 @@ SHORTEST_PAUSE = 4
 class RowFiller:
     """Collects a row's prepared frames, and each frame's class where that is known."""
 
-    def __init__(self, dataset: Dataset, vocabulary: Vocabulary, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        vocabulary: Vocabulary,
+        augment: Augmentation,
+        rng: np.random.Generator,
+    ) -> None:
         self._dataset, self._vocabulary, self._rng = dataset, vocabulary, rng
-        self._composer = dataset.preprocessing.composer(dataset.settings.augment, rng)
+        self._composer = dataset.preprocessing.composer(augment, rng)
+        self._augment = augment
         self.frames: list[np.ndarray] = []
         self.classes: list[int] = []
 
@@ -36,7 +44,7 @@ class RowFiller:
 
     def _paced(self, index: int, length: int) -> Sequence[np.ndarray]:
         dataset = self._dataset
-        order = frame_order(dataset.lengths[index], length, dataset.settings.augment, self._rng)
+        order = frame_order(dataset.lengths[index], length, self._augment, self._rng)
         return list(dataset.clips[index][order])
 
     def _compose(self, sample: Sample, composer: Composer) -> None:

@@ -5,7 +5,6 @@ import hashlib
 import importlib.metadata
 import json
 import platform
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,13 +16,14 @@ import numpy as np
 import safetensors.numpy
 
 import keras_mltsf
+from keras_mltsf import outputs
 from keras_mltsf.data.dataset import Dataset
 from keras_mltsf.data.table import write_table
 from keras_mltsf.errors import InputError
 from keras_mltsf.files import (
     PARTIAL,
     atomic_file,
-    claim_folder,
+    read_text,
     write_record,
 )
 from keras_mltsf.formats import read_record, untagged
@@ -36,7 +36,7 @@ from keras_mltsf.run_files import (
     RECORD_FILE,
     SKIPPED_FILE,
 )
-from keras_mltsf.settings import Settings, flatten
+from keras_mltsf.settings import Settings, changed, flatten
 
 
 class RunRecord(msgspec.Struct, frozen=True):
@@ -45,6 +45,7 @@ class RunRecord(msgspec.Struct, frozen=True):
     Attributes:
         train, dev, init: absolute paths, or empty.
         data: a digest of each manifest's ids, labels, clip lengths and middle frames.
+        written: the digest of each file of a finished run.
     """
 
     format_version: int
@@ -55,6 +56,7 @@ class RunRecord(msgspec.Struct, frozen=True):
     data: dict[str, str]
     versions: dict[str, str]
     finished: bool = False
+    written: dict[str, str] = {}
 
 
 @dataclass
@@ -79,7 +81,7 @@ def digest(dataset: Dataset) -> str:
 def _identity(record: RunRecord) -> dict[str, object]:
     """Everything that decides a run's result."""
     settings = flatten(msgspec.to_builtins(record.settings))
-    del settings["training.tensorboard"]
+    del settings["training.tensorboard"], settings["decoding.tune"]
     data = {f"the {split} data": value for split, value in record.data.items()}
     return settings | data | {"--init": record.init, "the backend": record.versions["backend"]}
 
@@ -105,7 +107,7 @@ class RunFolder:
 
         The data is compared only if `wanted` has its digests, so that this can be asked early.
         """
-        claim_folder(self.path, RECORD_FILE, overwrite=True)
+        self.claim()
         if not (self.path / RECORD_FILE).exists():
             return False
         found = self.record()
@@ -120,7 +122,32 @@ class RunFolder:
                 f"{self.path} holds an unfinished run that differs: {'; '.join(changes)}. "
                 "Restore that to resume, or pass --overwrite to start again"
             )
+        if found.finished or changes:
+            self._outputs(found).claim_within(self.path, self._files(tensorboard=False))
         return not (found.finished or changes)
+
+    def claim(self) -> None:
+        outputs.Outputs("a run", overwrite=True).claim_folder(self.path, RECORD_FILE)
+
+    def with_its_defaults(self, settings: Settings) -> Settings:
+        """An unfinished run goes on without the settings that were added since it began."""
+        if not (self.path / RECORD_FILE).is_file() or (found := self.record()).finished:
+            return settings
+        stored = flatten(json.loads(read_text(self.path / RECORD_FILE))["settings"])
+        own = flatten(msgspec.to_builtins(found.settings))
+        return changed(settings, {key: own[key] for key in own.keys() - stored.keys()})
+
+    def _files(self, tensorboard: bool) -> list[Path]:
+        logs = (self.path / LOG_FOLDER).glob("*/events.out.tfevents.*") if tensorboard else ()
+        names = (CHECKPOINT_FILE, MODEL_FILE, HISTORY_FILE, SKIPPED_FILE)
+        return [path for path in (*(self.path / name for name in names), *logs) if path.exists()]
+
+    def _outputs(self, found: RunRecord) -> outputs.Outputs:
+        guard = outputs.Outputs("a run", overwrite=True)
+        files = self._files(found.settings.training.tensorboard)
+        names = [path.relative_to(self.path).as_posix() for path in files]
+        guard.adopt(self.path, found.written or dict.fromkeys(names, ""))
+        return guard
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -132,17 +159,21 @@ class RunFolder:
             raise InputError(f"another process is training in {self.path}") from None
         with held:
             yield
-            lock.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # Windows cannot delete a file that is held
+            lock.unlink()
 
     def start(self, record: RunRecord) -> None:
-        for name in (CHECKPOINT_FILE, MODEL_FILE, HISTORY_FILE, SKIPPED_FILE):
-            (self.path / name).unlink(missing_ok=True)
-        shutil.rmtree(self.path / LOG_FOLDER, ignore_errors=True)
+        if (self.path / RECORD_FILE).exists():
+            self._outputs(self.record()).remove(self.path, self._files(tensorboard=True))
         write_record(self.path / RECORD_FILE, record)
 
     def finish(self) -> None:
-        write_record(self.path / RECORD_FILE, msgspec.structs.replace(self.record(), finished=True))
-        (self.path / CHECKPOINT_FILE).unlink(missing_ok=True)
+        record, checkpoint = self.record(), self.path / CHECKPOINT_FILE
+        files = set(self._files(record.settings.training.tensorboard)) - {checkpoint}
+        written = {f.relative_to(self.path).as_posix(): outputs.digest(f) for f in sorted(files)}
+        record = msgspec.structs.replace(record, finished=True, written=written)
+        write_record(self.path / RECORD_FILE, record)
+        checkpoint.unlink(missing_ok=True)
 
     def save_model(self, model: MLTSFNet) -> None:
         with atomic_file(self.path / MODEL_FILE) as partial:

@@ -8,29 +8,28 @@ from pathlib import Path
 from typing import Any
 
 import keras
-import msgspec
 
-from keras_mltsf.data.choosing import choose_preset
 from keras_mltsf.data.dataset import Dataset
-from keras_mltsf.data.manifest import read_manifest
 from keras_mltsf.data.table import write_table
-from keras_mltsf.decoding.language_model import LanguageModel
 from keras_mltsf.decoding.scoring import TOLERATED_ERRORS
 from keras_mltsf.decoding.tuning import tune
 from keras_mltsf.errors import InputError
-from keras_mltsf.files import StrPath, claim_folder
+from keras_mltsf.files import StrPath
 from keras_mltsf.formats import VERSIONS
 from keras_mltsf.models import MLTSFNet, load_model
+from keras_mltsf.models.curriculum import OVER, under_prior
 from keras_mltsf.models.evaluation import outputs_of
-from keras_mltsf.models.loading import transfer_weights
-from keras_mltsf.run_files import LOG_FOLDER, RECORD_FILE, SKIPPED_FILE, model_file
-from keras_mltsf.settings import AutoSettings, Settings, changed
-from keras_mltsf.training import distribution
+from keras_mltsf.run_files import LOG_FOLDER, SKIPPED_FILE
+from keras_mltsf.settings import AutoSettings, Settings
+from keras_mltsf.training import distribution, starting
 from keras_mltsf.training.batches import Batches
 from keras_mltsf.training.forecast import forecast
 from keras_mltsf.training.optimiser import make_optimiser
 from keras_mltsf.training.run_folder import Progress, RunFolder, RunRecord, digest, versions
 from keras_mltsf.training.templates import add_templates
+
+SAMPLED_BATCHES = 8
+"""Without dev, so many of the training clips show whether anything was learned."""
 
 
 def train(
@@ -48,28 +47,35 @@ def train(
         init: a trained model to start from. Its vocabulary may differ.
 
     Returns:
-        The history row of the epoch whose model was kept, with the dev WER of its final search.
+        The history row of the epoch whose model was kept, with the dev WER of its final search,
+        or without dev the `train_wer` of a sample.
     """
     process, processes = distribution.join_cluster()
     folder, writes = RunFolder(Path(out)), process == 0
+    if init and Path(init).resolve().is_relative_to(folder.path.resolve()):
+        raise InputError("the starting model lies in the run folder; train into another folder")
+    source = load_model(init) if init else None
     if isinstance(settings, AutoSettings):
-        settings = _picked(settings, train_manifest, folder, init)
+        settings = starting.picked(settings, train_manifest, folder, init, source)
+    if source:
+        settings = starting.with_architecture_of(source, settings)
+    if not overwrite:
+        settings = folder.with_its_defaults(settings)
     train_path, dev_path, init_path = (
         str(Path(path).resolve()) if path else "" for path in (train_manifest, dev_manifest, init)
     )
     record = RunRecord(VERSIONS["run"], settings, train_path, dev_path, init_path, {}, versions())
     folder.resumes(record, overwrite)  # a refusal should not wait for the clips to be read
-    if init and Path(init_path).is_relative_to(folder.path.resolve()):
-        raise InputError("the starting model lies in the run folder; train into another folder")
-    source = load_model(init) if init else None
     train_set = Dataset(train_manifest, settings, source and source.card.preprocessing)
     dev_set = Dataset(dev_manifest, settings, train_set.preprocessing) if dev_manifest else None
     record.data.update(train=digest(train_set), dev=digest(dev_set) if dev_set else "")
     resuming = folder.resumes(record, overwrite)
+    if dev_set:
+        starting.drop_training_clips(dev_set, train_set)
     progress = folder.load_progress() if resuming else Progress()
 
     keras.utils.set_random_seed(settings.training.seed)
-    kept = _new_model(settings, train_set, source, pretrained=not progress.history)
+    kept = starting.new_model(settings, train_set, source, pretrained=not progress.history)
     batches = Batches(train_set, kept, shard=(process, processes))
     dev = Batches(dev_set, kept, training=False) if dev_set else None
     with folder.locked() if writes else contextlib.nullcontext():
@@ -78,12 +84,14 @@ def train(
         if writes and batches.skipped:
             rows = ((problem.row, problem.message) for problem in batches.skipped)
             write_table(folder.path / SKIPPED_FILE, ("row", "reason"), rows)
-        _fit(settings, _Keeper(folder if writes else None, progress, kept, batches, dev), processes)
+        keeper = _Keeper(folder if writes else None, progress, kept, batches, dev)
+        _fit(settings, keeper, processes)
         if not progress.best_weights:
             raise InputError("training diverged in every epoch; lower training.learning_rate")
-        best = min(progress.history, key=_rank)
+        best = min(progress.history, key=keeper.rank)
         if writes:
             kept.set_weights(progress.best_weights)
+            kept.epochs_done = int(best["epoch"])
             best = best | _settle_search(kept, train_set, dev)
             folder.save_model(kept)
             folder.save_history(progress.history)
@@ -93,14 +101,21 @@ def train(
 
 def _settle_search(model: MLTSFNet, train_set: Dataset, dev: Batches | None) -> dict[str, float]:
     """Tunes the language model, and adds templates unless dev speaks against them."""
-    if dev and model.card.decoding.language_model:
+    if dev and model.card.decoding.language_model and model.card.decoding.tune:
         clips = [(output.row.glosses, output.log_probs) for output in outputs_of(model, dev)]
         model.card = tune(model.card, clips)
-    plain, plain_wer = model.card, model.evaluate(dev, return_dict=True)["wer"] if dev else 0
+    plain, plain_wer = (
+        model.card,
+        model.evaluate(
+            dev or Batches(train_set, model, training=False),
+            steps=None if dev else SAMPLED_BATCHES,
+            return_dict=True,
+        )["wer"],
+    )
     if plain.decoding.templates and plain.decoding.beam == 1:
         add_templates(model, train_set)
     if not dev:
-        return {}
+        return {"train_wer": plain_wer}
     if model.card.templates:
         wer = model.evaluate(dev, return_dict=True)["wer"]
         glosses = sum(len(row.glosses) for row in dev.dataset.rows)
@@ -108,40 +123,6 @@ def _settle_search(model: MLTSFNet, train_set: Dataset, dev: Batches | None) -> 
             return {"val_wer": wer}
     model.card = plain
     return {"val_wer": plain_wer}
-
-
-def _picked(
-    auto: AutoSettings, manifest: StrPath, folder: RunFolder, init: StrPath | None
-) -> Settings:
-    source = RunFolder(model_file(init).parent) if init else None
-    if source and (source.path / RECORD_FILE).is_file():
-        preset, reason = source.record().settings.preset, "the starting model has it"
-    elif init:
-        preset, reason = load_model(init).card.preprocessing.preset, "it suits the starting model"
-    elif (folder.path / RECORD_FILE).is_file():
-        preset, reason = folder.record().settings.preset, f"the run in {folder.path} has it"
-    else:
-        claim_folder(folder.path, RECORD_FILE, overwrite=True)
-        preset, reason = choose_preset(read_manifest(manifest), bool(distribution.gpus()))
-    print(f"Picked the preset {preset}, as {reason}.", file=sys.stderr)
-    return auto.as_preset(preset)
-
-
-def _new_model(
-    settings: Settings, data: Dataset, source: MLTSFNet | None, pretrained: bool
-) -> MLTSFNet:
-    if source or not pretrained:
-        settings = changed(settings, {"weights": ""})
-    backbone = source and keras.saving.deserialize_keras_object(source.get_config()["backbone"])
-    model = MLTSFNet.from_preset(settings, data.vocabulary, backbone=backbone)
-    if source:
-        transfer_weights(source, model)
-    if all(len(row.glosses) <= 1 for row in data.rows):  # single signs say nothing of their order
-        model.card = model.card.with_decoding(language_model=False)
-        return model
-    lm = LanguageModel.estimate((row.glosses for row in data.rows), settings.decoding.lm_order)
-    model.card = msgspec.structs.replace(model.card, arpa=lm.to_arpa())
-    return model
 
 
 def _fit(settings: Settings, keeper: "_Keeper", processes: int) -> None:
@@ -186,11 +167,6 @@ def _state(model: MLTSFNet) -> list[Any]:
     return [*model.variables, *model.optimizer.variables]
 
 
-def _rank(row: dict[str, float]) -> tuple[float, float]:
-    """Lowest for the epoch to keep: the best on dev, or without dev the last."""
-    return (row["val_wer"], row["val_loss"]) if "val_wer" in row else (0, -row["epoch"])
-
-
 class _Keeper(keras.callbacks.Callback):
     """After each epoch, scores the weights on dev and writes the checkpoint.
 
@@ -208,6 +184,20 @@ class _Keeper(keras.callbacks.Callback):
         super().__init__()
         self.folder, self.progress, self.kept = folder, progress, kept
         self.batches, self.dev = batches, dev
+        self._prior = kept.architecture.prior_weight and kept.stages.numpy()[0] != OVER
+
+    def rank(self, row: dict[str, float]) -> tuple[float, ...]:
+        """Lowest for the epoch to keep: the best on dev, or without dev the last.
+
+        Under the label prior a model guesses freely, and a lucky guess must not win.
+        """
+        kept, epoch = self.kept, int(row["epoch"])
+        guessing = self._prior and under_prior(kept.architecture, epoch - 1, kept.planned_epochs)
+        if not math.isfinite(row.get("val_wer", 0)):
+            return (math.inf,)
+        if guessing or "val_wer" not in row:
+            return bool(guessing), -epoch
+        return 0, row["val_wer"], row["val_loss"]
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self.batches.epoch, self._began = epoch, time.monotonic()
@@ -224,7 +214,7 @@ class _Keeper(keras.callbacks.Callback):
             "seconds": round(time.monotonic() - self._began, 1),
         }
         progress.history.append(row)
-        improved = math.isfinite(_rank(row)[0]) and min(progress.history, key=_rank) is row
+        improved = math.isfinite(self.rank(row)[0]) and min(progress.history, key=self.rank) is row
         if improved:
             progress.best_weights = weights
         if self.folder:

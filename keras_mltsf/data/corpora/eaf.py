@@ -1,6 +1,7 @@
 """Reading an ELAN file's tiers and media."""
 
 import itertools
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,9 @@ from xml.etree import ElementTree
 from keras_mltsf.data.table import normalise
 from keras_mltsf.errors import InputError
 from keras_mltsf.files import MAX_TEXT_BYTES
+
+# What stands before the path in file:///home/x, file:///C:/x, file:/x and file://server/x.
+_FILE_URL = re.compile(r"^file:(?://(?:localhost)?(?=/))?(?:/*(?=[A-Za-z]:))?")
 
 
 class Annotation(NamedTuple):
@@ -22,10 +26,14 @@ class Annotation(NamedTuple):
 
 @dataclass(frozen=True)
 class Tier:
+    """A tier. `dangling` counts the annotations that refer to nothing, and so have no time."""
+
     name: str
     kind: str
     participant: str
+    parent: str
     annotations: list[Annotation]
+    dangling: int
 
 
 @dataclass(frozen=True)
@@ -42,7 +50,7 @@ class Media:
 
 def read_eaf(path: Path) -> tuple[list[Tier], list[Media]]:
     if path.stat().st_size > MAX_TEXT_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_TEXT_BYTES >> 20} MiB")
+        raise InputError(f"larger than the limit of {MAX_TEXT_BYTES >> 20} MiB")
     try:
         root = ElementTree.parse(path).getroot()
         spans = _spans(root)
@@ -51,13 +59,16 @@ def read_eaf(path: Path) -> tuple[list[Tier], list[Media]]:
                 normalise(tier.attrib["TIER_ID"]),
                 tier.get("LINGUISTIC_TYPE_REF", ""),
                 normalise(tier.get("PARTICIPANT", "")).strip(),
+                normalise(tier.get("PARENT_REF", "")),
                 sorted(
                     Annotation(
                         *spans[note.attrib["ANNOTATION_ID"]],
                         note.findtext("ANNOTATION_VALUE", "").strip(),
                     )
                     for note in tier.iterfind("ANNOTATION/*")
+                    if note.attrib["ANNOTATION_ID"] in spans
                 ),
+                sum(n.attrib["ANNOTATION_ID"] not in spans for n in tier.iterfind("ANNOTATION/*")),
             )
             for tier in root.iterfind("TIER")
         ]
@@ -65,9 +76,7 @@ def read_eaf(path: Path) -> tuple[list[Tier], list[Media]]:
             _media(entry, path.parent) for entry in root.iterfind("HEADER/MEDIA_DESCRIPTOR")
         ]
     except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise InputError(
-            f"{path}: not a valid ELAN file ({type(error).__name__}: {error})"
-        ) from None
+        raise InputError(f"not a valid ELAN file ({type(error).__name__}: {error})") from None
 
 
 def _spans(root: ElementTree.Element) -> dict[str, tuple[float, float]]:
@@ -82,13 +91,16 @@ def _spans(root: ElementTree.Element) -> dict[str, tuple[float, float]]:
         following = {note["TIME_SLOT_REF1"]: note["TIME_SLOT_REF2"] for note in notes}
         for first in [slot for slot in following if slot in times]:
             chain = [following[first]]
-            while chain[-1] not in times:
+            while chain[-1] not in times and chain[-1] in following:
                 chain.append(following.pop(chain[-1]))
+            if chain[-1] not in times:
+                continue
             step = (times[chain[-1]] - times[first]) / len(chain)
             times |= {slot: times[first] + step * n for n, slot in enumerate(chain[:-1], 1)}
         spans |= {
             n["ANNOTATION_ID"]: (times[n["TIME_SLOT_REF1"]], times[n["TIME_SLOT_REF2"]])
             for n in notes
+            if n["TIME_SLOT_REF1"] in times and n["TIME_SLOT_REF2"] in times
         }
     waiting = [
         (parent, [note.attrib["ANNOTATION_ID"] for note in notes])
@@ -109,8 +121,8 @@ def _spans(root: ElementTree.Element) -> dict[str, tuple[float, float]]:
 
 
 def _media(entry: ElementTree.Element, folder: Path) -> Media:
-    urls = filter(None, (entry.get("RELATIVE_MEDIA_URL"), entry.attrib["MEDIA_URL"]))
-    texts = [url.removeprefix("file:").removeprefix("//").replace("\\", "/") for url in urls]
+    urls = filter(None, (entry.get("RELATIVE_MEDIA_URL"), entry.get("MEDIA_URL")))
+    texts = [_FILE_URL.sub("", url.replace("\\", "/")) for url in urls] or [""]
     places = [folder / text for url in texts for text in (unquote(url), url)]
     name = places[0].name
     return Media(normalise(name), [*places, folder / name], int(entry.get("TIME_ORIGIN", 0)) / 1000)

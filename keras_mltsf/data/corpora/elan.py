@@ -5,11 +5,18 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from keras_mltsf.data.corpora.eaf import Annotation, Media, Tier, read_eaf
-from keras_mltsf.data.frames import VIDEO_SUFFIXES, is_array
+from keras_mltsf.data.corpora.elan_people import (
+    Person,
+    by_person,
+    gloss_tiers,
+    listing,
+    matches,
+    person_of,
+    video_of,
+)
 from keras_mltsf.data.manifest import Clip, Row, as_gloss
 from keras_mltsf.data.table import normalise
 from keras_mltsf.errors import InputError, refuse
@@ -24,7 +31,7 @@ class Choices:
 
     Attributes:
         tiers: the gloss tiers. By default those with "gloss" in their name or type.
-        media: the video's file name, in which {participant} stands for the tier's participant.
+        media: the video's file name, in which {participant} and {mark} stand for a `Person`'s.
         pause: seconds without a gloss that end a clip, where no sentence tier does.
     """
 
@@ -35,7 +42,7 @@ class Choices:
 
 
 def elan_rows(root: Path, choices: Choices, note: Callable[[str], None]) -> list[Row]:
-    """Rows for an `.eaf` file or all below a folder. What is left out is told to `note`."""
+    """Rows for an `.eaf` file or all below a folder. Choices and gaps are told to `note`."""
     folder = root if root.is_dir() else root.parent
     files: dict[str, list[Path]] = defaultdict(list)
     for path in sorted(folder.rglob("[!.]*")):
@@ -48,92 +55,103 @@ def elan_rows(root: Path, choices: Choices, note: Callable[[str], None]) -> list
     if not documents:
         raise InputError(f"{root}: found no .eaf file")
     rows: list[Row] = []
-    problems = []
+    problems: list[object] = []
+    names: set[str] = set()
     for path in documents:
         try:
-            rows += _document_rows(path, path.relative_to(folder), choices, files, note)
+            tiers, media = read_eaf(path)
+            names |= {tier.name for tier in tiers}
+            document = _Document(path, tiers, media, choices, note)
+            rows += document.rows(path.relative_to(folder).with_suffix("").as_posix(), files)
         except InputError as error:
-            problems.append(error)
+            problems.append(f"{path}: {error}")
     refuse(problems)
+    known = ", ".join(map(repr, sorted(names)[:60]))
+    for pattern in filter(None, (*choices.tiers, choices.sentence_tier)):
+        if not any(matches(name, pattern) for name in names):
+            raise InputError(f"{root}: no tier matches {pattern!r}; there are {known}")
     if not rows:
-        raise InputError(f"{root}: no gloss tier has any glosses; choose tiers with --tier")
+        raise InputError(f"{root}: found no glosses; choose tiers with --tier from {known}")
     return rows
 
 
-def _document_rows(
-    path: Path,
-    name: Path,
-    choices: Choices,
-    files: dict[str, list[Path]],
-    note: Callable[[str], None],
-) -> Iterator[Row]:
-    tiers, media = read_eaf(path)
-    sentence_tiers = [tier for tier in tiers if _matches(tier.name, choices.sentence_tier or "")]
-    chosen = [
-        tier for tier in tiers if tier not in sentence_tiers and _is_gloss_tier(tier, choices)
-    ]
-    listing = ", ".join(repr(tier.name) for tier in tiers)
-    if not chosen:
-        note(f"{path}: left out, as it has no such gloss tier; --tier can choose from {listing}")
-        return
-    if choices.sentence_tier and not sentence_tiers:
-        note(f"{path}: cut at pauses, as it has no such sentence tier; it has {listing}")
-    people = sorted({tier.participant for tier in chosen if tier.annotations})
-    videos = {person: _choose_media(path, media, person, choices.media) for person in people}
-    if len({video.name for video in videos.values()}) < len(people):
-        note(f"{path}: several participants share a video; give each a box in a crop column")
-    for person, video in videos.items():
-        file = _find_media(path, video, files)
-        signs = _merge_hands([tier for tier in chosen if tier.participant == person])
-        own = [tier for tier in sentence_tiers if tier.participant == person]
-        spans = sorted(
-            a
-            for t in own or [t for t in sentence_tiers if not t.participant]
-            for a in t.annotations
-        )
-        for start, end, part in sorted(_cut(signs, spans, choices.pause)):
-            if not all(sign.text for sign in part) or start + video.origin < 0 or end <= start:
-                note(f"{path}: left out {start:g} to {end:g} s, as a sign has no gloss or no video")
-                continue
-            clip = Clip(file, start + video.origin, end + video.origin)
-            id_ = "-".join(
-                filter(None, (name.with_suffix("").as_posix(), person, f"{start:09.3f}"))
+@dataclass(frozen=True)
+class _Document:
+    path: Path
+    tiers: list[Tier]
+    media: list[Media]
+    choices: Choices
+    tell: Callable[[str], None]
+
+    def note(self, message: str) -> None:
+        self.tell(f"{self.path}: {message}")
+
+    def rows(self, name: str, files: dict[str, list[Path]]) -> Iterator[Row]:
+        choices, tiers = self.choices, self.tiers
+        sentences = [tier for tier in tiers if matches(tier.name, choices.sentence_tier or "")]
+        chosen = gloss_tiers([tier for tier in tiers if tier not in sentences], choices.tiers)
+        refuse([
+            f"{tier.dangling} annotations of the tier {tier.name!r} refer to nothing"
+            for tier in (*chosen, *sentences) if tier.dangling
+        ])  # fmt: skip
+        people = by_person(chosen, tiers, named=bool(choices.tiers))
+        if not people:
+            self.note(f"left out, as it has no glosses; --tier can choose from {listing(tiers)}")
+        for person, video in self._videos(list(people)).items():
+            file, own = (
+                _find_media(video, files),
+                self._sentences_of(person, sentences, len(people)),
             )
-            yield Row(id_, clip, tuple(as_gloss(sign.text) for sign in part), person)
+            signer = person.participant or (person.mark and f"{name} {person.mark}")
+            self.note(
+                f"{str(person) or 'the signer'}: glosses from {listing(people[person])}, cut at "
+                f"{listing(own) or 'pauses'}, in {video.name!r}"
+            )
+            spans = sorted(span for tier in own for span in tier.annotations)
+            for start, end, part in sorted(
+                _cut(_merge_hands(people[person]), spans, choices.pause)
+            ):
+                if not all(sign.text for sign in part) or start + video.origin < 0 or end <= start:
+                    self.note(
+                        f"left out {start:g} to {end:g} s, as a sign has no gloss or no video"
+                    )
+                    continue
+                clip = Clip(file, start + video.origin, end + video.origin)
+                id_ = "-".join(filter(None, (name, str(person), f"{start:09.3f}")))
+                yield Row(id_, clip, tuple(as_gloss(sign.text) for sign in part), signer)
+
+    def _videos(self, people: list[Person]) -> dict[Person, Media]:
+        videos = {person: video_of(person, self.media, self.choices.media) for person in people}
+        if len({video.name for video in videos.values()}) < len(people):
+            if self.choices.media and len(self.media) > 1:
+                raise InputError(
+                    f"--media gives {' and '.join(map(str, people))} the same of several videos; "
+                    "use {participant} or {mark} in it, or take one signer at a time with --tier"
+                )
+            self.note("several signers share a video; give each a box in a crop column")
+        return videos
+
+    def _sentences_of(self, person: Person, sentences: list[Tier], people: int) -> list[Tier]:
+        """The signer's own sentence tiers, or else those that can be nobody else's."""
+        owners = [(tier, person_of(tier, self.tiers)) for tier in sentences]
+
+        def is_own(owner: Person) -> bool:
+            if owner.participant and person.participant:
+                return owner.participant == person.participant
+            return bool(owner.mark) and owner.mark == person.mark
+
+        alone = people == 1 and len({owner for _, owner in owners}) == 1 and not str(person)
+        own = [tier for tier, owner in owners if is_own(owner)]
+        return own or [tier for tier, owner in owners if alone or not str(owner)]
 
 
-def _matches(name: str, pattern: str) -> bool:
-    return fnmatchcase(name.casefold(), normalise(pattern).casefold().replace("[", "[[]"))
-
-
-def _is_gloss_tier(tier: Tier, choices: Choices) -> bool:
-    if choices.tiers:
-        return any(_matches(tier.name, pattern) for pattern in choices.tiers)
-    return "gloss" in (tier.name + tier.kind).casefold() and tier.kind != "confidence"
-
-
-def _choose_media(path: Path, media: list[Media], person: str, pattern: str | None) -> Media:
-    found = [
-        m for m in media if Path(m.name).suffix.lower() in VIDEO_SUFFIXES or is_array(Path(m.name))
-    ]
-    if pattern or (person and len(found) > 1):
-        wanted = (pattern or "*{participant}*").replace("{participant}", person)
-        found = [entry for entry in found if _matches(entry.name, wanted)]
-    if len(found) != 1:
-        raise InputError(
-            f"{path}: cannot tell which video shows {person or 'the signer'}; choose with --media "
-            f"from {', '.join(repr(entry.name) for entry in media) or 'none, as none is linked'}"
-        )
-    return found[0]
-
-
-def _find_media(path: Path, media: Media, files: dict[str, list[Path]]) -> Path:
+def _find_media(media: Media, files: dict[str, list[Path]]) -> Path:
     found = [place for place in media.places if place.is_file()][:1] or files.get(
         media.name.casefold(), []
     )
     if len(found) != 1:
         raise InputError(
-            f"{path}: its video {media.name!r} has moved, and {len(found)} files of that name lie "
+            f"its video {media.name!r} has moved, and {len(found)} files of that name lie "
             "below the corpus folder; put it beside the .eaf file"
         )
     return found[0]

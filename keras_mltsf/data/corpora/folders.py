@@ -1,6 +1,7 @@
 """Isolated signs, one folder a gloss, or with the gloss in each file's name."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 from keras_mltsf.data.corpora.splits import Splits
@@ -13,6 +14,7 @@ _SPLIT_NAMES = {
     "train": "train", "dev": "dev", "val": "dev", "valid": "dev", "validation": "dev",
     "test": "test",
 }  # fmt: skip
+_CONTAINERS = ("clips", "videos", "recordings", "frames", "data", "raw")
 _TAKE = re.compile(
     r"(?i)(?:[ _.-]+(?:take|v)?[ _-]*[0-9]+| *\([0-9]+\))+$|(?<=[^\W\d_]{2})[0-9]{1,2}$"
 )
@@ -21,7 +23,7 @@ _CAMERA_NAME = re.compile(r"(?i)(IMG|VID|MVI|PXL|DSC|MOV|WIN|GOPR)[_-]?[0-9]{4}"
 
 def given_splits(root: Path, signer_pattern: str | None) -> Splits | None:
     """The splits, if the gloss folders lie in folders named train, dev or val, and test."""
-    folders = [entry for entry in visible_entries(root) if entry.is_dir()]
+    folders = [entry for entry in visible_entries(root) if entry.is_dir() and find_clips(entry)]
     names = [_SPLIT_NAMES.get(folder.name.lower(), "") for folder in folders]
     if "train" not in names or "" in names:
         return None
@@ -31,12 +33,13 @@ def given_splits(root: Path, signer_pattern: str | None) -> Splits | None:
     return splits
 
 
-def sign_rows(root: Path, signer_pattern: str | None) -> list[Row]:
+def sign_rows(root: Path, signer_pattern: str | None, least_glosses: int = 1) -> list[Row]:
     """A row for each clip in a gloss's folder, or else for each clip that is named after one.
 
     Args:
         signer_pattern: a regular expression that finds the signer in `gloss/clip`. Its first
             group, if it has one, is the name.
+        least_glosses: fewer are taken for a sign that the wrong folder was named.
     """
     try:
         pattern = re.compile(signer_pattern or "")
@@ -53,6 +56,7 @@ def sign_rows(root: Path, signer_pattern: str | None) -> list[Row]:
             f"{root} has clips both in folders and beside them, such as {loose[0].name}; move each "
             "into its gloss's folder, or all of them out"
         )
+    _check_layout(root, [path.relative_to(root).parts for path in clips if path not in loose])
     rows = []
     for path in clips:
         name = normalise(path.relative_to(root).as_posix())
@@ -65,7 +69,39 @@ def sign_rows(root: Path, signer_pattern: str | None) -> list[Row]:
         )
         glosses = split_glosses(as_gloss(gloss))
         rows.append(Row(name, Clip(path), glosses, signer))
+    if len({row.glosses for row in rows}) < least_glosses:
+        raise InputError(
+            f"{root}: all clips would get the gloss {' '.join(rows[0].glosses)!r}; name the folder "
+            "that holds a folder for each gloss"
+        )
     return rows
+
+
+def _check_layout(root: Path, clips: list[tuple[str, ...]]) -> None:
+    """Refuses folders that are splits or whole corpora, which would be taken for glosses."""
+    depths = {parts[0]: len(parts) for parts in clips}
+    for name, count in Counter(parts[0] for parts in clips).items():
+        container = name.lower() in _CONTAINERS and 4 * count > len(clips) > 20
+        if container or (root / name / "train.csv").exists():
+            raise InputError(
+                f"{root}: {name!r} looks like a whole corpus, not a gloss; name the folder that "
+                "holds a folder for each gloss"
+            )
+    only_splits = len(depths) > 1 and all(name.lower() in _SPLIT_NAMES for name in depths)
+    for parts in clips:
+        # TRAIN and TEST may be signs, but then their clips lie no deeper than the others'.
+        deeper = len(parts) > max(2, min(depths.values()))
+        split = next((name for name in parts[:-1] if name.lower() in _SPLIT_NAMES), None)
+        if split and (only_splits or deeper or split != parts[0]):
+            raise InputError(
+                f"{root}: {split!r} looks like a split, not a gloss; name the folder that holds "
+                "only the splits, or one that holds a folder for each gloss"
+            )
+        if deeper:
+            raise InputError(
+                f"{root}: the clips in {parts[0]!r} lie deeper than the others, so it may not be a "
+                "gloss; name the folder that holds a folder for each gloss, all laid out alike"
+            )
 
 
 def _named_gloss(path: Path, signer: tuple[int, int]) -> str:

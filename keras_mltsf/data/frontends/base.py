@@ -81,9 +81,13 @@ class FrontEnd(msgspec.Struct, frozen=True, tag_field="kind"):
         """For one training row. Without one, single signs are joined by cuts and taught by CTC."""
         return None
 
+    def mirrored(self, frames: Sequence[np.ndarray]) -> Sequence[np.ndarray] | np.ndarray:
+        """Prepared frames as if the signer used the other hand."""
+        raise NotImplementedError
+
     def restyle(
         self,
-        frames: Sequence[np.ndarray],
+        frames: Sequence[np.ndarray] | np.ndarray,
         out: np.ndarray,
         augment: Augmentation,
         rng: np.random.Generator,

@@ -23,6 +23,9 @@ ALONE_SHARE = 0.35
 LOST_SHARE = 0.1
 """Of hands, which the tracker is made to lose for a while."""
 
+IDLE_SHARE = 0.3
+"""Of rows, in whose one-handed signs the other hand is up but still, as if it held something."""
+
 _ARMS = [
     [WRISTS[side], INDEX_FINGERS[side], *range(hand.start, hand.stop)]
     for side, hand in enumerate(HANDS)
@@ -35,6 +38,9 @@ class Composer:
     def __init__(self, augment: Augmentation, rng: np.random.Generator) -> None:
         self._augment, self._rng = augment, rng
         self._last: np.ndarray | None = None
+        # One row has one habit: a hand that came and went between signs would mark their ends.
+        self._idles = bool(augment.noise) and rng.random() < IDLE_SHARE
+        self._idle_hand: np.ndarray | None = None
 
     @staticmethod
     def usual_length(frames: np.ndarray) -> int:
@@ -56,7 +62,9 @@ class Composer:
         times = start + (stop - start) * (pace - pace[0]) / max(pace[-1] - pace[0], 1e-6)
         times = times.clip(0, len(points) - 1)
         signing = np.r_[np.zeros(way, bool), (times > first - 0.5) & (times < end - 0.5)]
-        return self._joined(self._varied(_sampled(points, times)), way), signing
+        return self._joined(
+            self._varied(self._with_idle_hand(_sampled(points, times))), way
+        ), signing
 
     def sentence(self, frames: np.ndarray) -> np.ndarray:
         """A clip that is kept whole."""
@@ -76,6 +84,22 @@ class Composer:
         way = 0 if self._last is None else min(int(rng.integers(1, 7)), length - 1)
         tremor = rng.normal(0, 0.004, (length - way, layout.POINTS, 3)).astype(np.float32)
         return self._joined(pose + tremor, way)
+
+    def _with_idle_hand(self, points: np.ndarray) -> np.ndarray:
+        """Puts a hand that is not raised before the chest or the belly, on its own side."""
+        rng, heights = self._rng, [np.fmin.reduce(points[:, arm, 1], None) for arm in _ARMS]
+        down = [side for side in (0, 1) if not heights[side] < SIGNING_ABOVE]
+        if not self._idles or len(down) != 1:
+            return points
+        if self._idle_hand is None:
+            hand = (
+                0.25 * layout.open_hand(rng.uniform(0, 1, 5).tolist()) @ turn(rng.normal(0, 1, 3))
+            )
+            self._idle_hand = hand + np.array([-rng.uniform(0.25, 0.9), rng.uniform(0.2, 1.1), 0])
+        hand = self._idle_hand * np.array([2 * down[0] - 1, 1, 1])
+        tremor = rng.normal(0, 0.004, (len(points), len(_ARMS[0]), 3))
+        points[:, _ARMS[down[0]]] = hand[[0, 5, *range(layout.HAND_POINTS)]] + tremor
+        return points
 
     def _joined(self, points: np.ndarray, way: int) -> np.ndarray:
         if way and self._last is not None:

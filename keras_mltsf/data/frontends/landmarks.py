@@ -142,16 +142,17 @@ class Landmarks(FrontEnd, frozen=True, tag="landmarks"):
     def composer(self, augment: Augmentation, rng: np.random.Generator) -> Composer:
         return Composer(augment, rng)
 
+    def mirrored(self, frames: Sequence[np.ndarray]) -> np.ndarray:
+        return layout.mirrored(np.asarray(frames))
+
     def restyle(
         self,
-        frames: Sequence[np.ndarray],
+        frames: Sequence[np.ndarray] | np.ndarray,
         out: np.ndarray,
         augment: Augmentation,
         rng: np.random.Generator,
     ) -> None:
         points = np.asarray(frames)
-        if augment.flip and rng.random() < 0.5:
-            points = layout.mirrored(points)
         stretch = np.exp(augment.zoom * rng.uniform(-1, 1, 3))
         stretch[2] *= self.depth and rng.random() > FLAT_SHARE
         lean = turn(np.array([0, 0, augment.zoom * rng.uniform(-0.5, 0.5)]))

@@ -10,7 +10,8 @@ import numpy as np
 
 from keras_mltsf.data.frames import SourceFrame, is_array, is_pose
 from keras_mltsf.data.frontends.base import FrontEnd, Step, describe, once_a_frame, strip_ticks
-from keras_mltsf.data.images import cut_box, is_rgb, resize
+from keras_mltsf.data.frontends.framing import Place, find_signer, window
+from keras_mltsf.data.images import cut_box, is_rgb, resize, with_square_pixels
 from keras_mltsf.data.manifest import Box, Clip, Row
 from keras_mltsf.data.reading import source_frames
 from keras_mltsf.errors import InputError
@@ -19,6 +20,10 @@ from keras_mltsf.settings import Augmentation, Input
 SURVEYED_CLIPS = 16
 DEGREES_PER_ZOOM = 40
 """A zoom of 0.1 comes with turns of up to 4 degrees."""
+# A frame's aspect over the training clips':
+SAME_SHAPE = 1.1
+MOST_PADDED, MOST_CUT = 1 / 1.5, 2.0
+"""Beyond these the signer would shrink, or half of the picture be lost."""
 _JPEG = (cv2.IMWRITE_JPEG_QUALITY, 95)
 
 
@@ -29,12 +34,14 @@ class Pixels(FrontEnd, frozen=True, tag="pixels"):
         resize: frames are stretched to a square of this side,
         size: of which the model sees the central square of this side.
         aspect: width over height of the training clips. Other frames keep their height and are
-            cut or padded at the sides to this shape first, so all are stretched alike.
+            cut or padded at the sides to this shape first, so all are stretched alike,
+        signer: unless this says where the training clips had theirs, and a body is found.
     """
 
     resize: int = 256
     size: int = 224
     aspect: float = 1.0
+    signer: Place | None = None
 
     preset: ClassVar[str] = "edge"
     backbones: ClassVar[tuple[str, ...]] = ("fcn", "resnet18", "mobilenetv2")
@@ -46,19 +53,26 @@ class Pixels(FrontEnd, frozen=True, tag="pixels"):
     def survey(cls, rows: Sequence[Row], wanted: Input) -> Self:
         if 2 * sum(is_array(row.clip.path) or is_pose(row.clip.path) for row in rows) > len(rows):
             raise InputError("these clips are not video; use the preset 'landmarks' or 'tracks'")
-        shapes = []
+        shapes, pictures = [], []
         for row in rows[:: len(rows) // SURVEYED_CLIPS + 1]:
             with contextlib.suppress(InputError, OSError):
                 frame = next(source_frames(row.clip, wanted.fps))
                 if is_rgb(pixels := frame.load()):
-                    height, width = cut_box(pixels, row.clip.crop).shape[:2]
+                    pixels = cut_box(pixels, row.clip.crop)
+                    height, width = pixels.shape[:2]
                     shapes.append((width * frame.pixel_aspect / height, max(width, height)))
+                    pictures.append(with_square_pixels(pixels, frame.pixel_aspect))
         if not shapes:
             return cls(wanted.fps, wanted.resize, wanted.size)
         aspect, side = (sorted(values)[len(values) // 2] for values in zip(*shapes, strict=True))
         resize = wanted.resize if wanted.enlarge else min(wanted.resize, max(side, 40))
         size = wanted.size if resize == wanted.resize else resize * wanted.size // wanted.resize
-        return cls(wanted.fps, resize, size, aspect)
+        usual = [p for p, shape in zip(pictures, shapes, strict=True) if _alike(shape[0] / aspect)]
+        places = list(filter(None, map(find_signer, usual))) if wanted.frame_signer else []
+        if 2 * len(places) <= len(usual):
+            return cls(wanted.fps, resize, size, aspect)
+        x, y, width = np.median(places, axis=0).round(3).tolist()
+        return cls(wanted.fps, resize, size, aspect, (x, y, width))
 
     @property
     def frame_shape(self) -> tuple[int, ...]:
@@ -70,12 +84,34 @@ class Pixels(FrontEnd, frozen=True, tag="pixels"):
         cut_box(frame, crop)
 
     def step(self, build: Path | None = None) -> Step:
-        return once_a_frame(self._prepare)
+        places: dict[tuple[int, ...], Place | None] = {}  # by shape: where the signer first stood
 
-    def _prepare(self, source: SourceFrame, crop: Box | None) -> np.ndarray:
-        frame = source.load()
-        self.check(frame, crop)
-        frame = cut_box(frame, crop)
+        def prepare(source: SourceFrame, crop: Box | None) -> np.ndarray:
+            frame = source.load()
+            self.check(frame, crop)
+            frame = cut_box(frame, crop)
+            ratio = frame.shape[1] * source.pixel_aspect / frame.shape[0] / self.aspect
+            if crop or _alike(ratio):
+                return self._centred(frame, source)
+            if self.signer:
+                picture = with_square_pixels(frame, source.pixel_aspect)
+                place = places[frame.shape] if frame.shape in places else find_signer(picture)
+                if place:
+                    places[frame.shape] = place
+                    part = window(picture, place, self.signer, self.aspect)
+                    return resize(part, self.resize, self.resize)
+            if not MOST_PADDED <= ratio <= MOST_CUT:
+                raise InputError(
+                    f"frames of {frame.shape[1]}x{frame.shape[0]} differ too much in shape from "
+                    f"the training clips, whose width is {self.aspect:.2f} of their height; give "
+                    "the signer's box with --crop or in the manifest's crop column"
+                )
+            places[frame.shape] = None
+            return self._centred(frame, source)
+
+        return once_a_frame(prepare)
+
+    def _centred(self, frame: np.ndarray, source: SourceFrame) -> np.ndarray:
         height, width = frame.shape[:2]
         wanted = max(1, round(height * self.aspect / source.pixel_aspect))
         left = abs(width - wanted) // 2
@@ -91,24 +127,24 @@ class Pixels(FrontEnd, frozen=True, tag="pixels"):
         margin = (self.resize - self.size) // 2
         return frames[:, margin : margin + self.size, margin : margin + self.size]
 
+    def mirrored(self, frames: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return [cv2.flip(frame, 1) for frame in frames]
+
     def restyle(
         self,
-        frames: Sequence[np.ndarray],
+        frames: Sequence[np.ndarray] | np.ndarray,
         out: np.ndarray,
         augment: Augmentation,
         rng: np.random.Generator,
     ) -> None:
         size = self.size
         left, top = rng.integers(0, self.resize - size + 1, 2)
-        flip = augment.flip and rng.random() < 0.5
-        warp = _warp(size, (left, top), flip, augment.zoom, rng) if augment.zoom else None
+        warp = _warp(size, (left, top), augment.zoom, rng) if augment.zoom else None
         tint = _tint(augment.colour, rng) if augment.colour else None
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         for frame, target in zip(frames, out, strict=True):
             if warp is not None:
                 cv2.warpAffine(frame, warp, (size, size), target, flags, cv2.BORDER_REPLICATE)
-            elif flip:
-                cv2.flip(frame[top : top + size, left : left + size], 1, target)
             else:
                 target[:] = frame[top : top + size, left : left + size]
             if tint is not None:
@@ -124,8 +160,9 @@ class Pixels(FrontEnd, frozen=True, tag="pixels"):
         return np.concatenate(frames[strip_ticks(len(frames))], 1)
 
     def drawn_frames(self, count: int) -> np.ndarray:
-        """Wide, and changed by any turn, mirror or swap of colours."""
-        height, width = self.resize * 3 // 2, self.resize * 2
+        """A little wider than usual, and changed by any turn, mirror or swap of colours."""
+        height = self.resize * 3 // 2
+        width = int(height * self.aspect * (1 + SAME_SHAPE) / 2)
         pictures = np.full((count, height, width, 3), (40, 80, 160), np.uint8)
         pictures[:, : height // 3, : width // 2] = (200, 60, 30)
         for number, picture in enumerate(pictures):
@@ -141,6 +178,10 @@ class Pixels(FrontEnd, frozen=True, tag="pixels"):
         return {}
 
 
+def _alike(ratio: float) -> bool:
+    return 1 / SAME_SHAPE <= ratio <= SAME_SHAPE
+
+
 def _tint(colour: float, rng: np.random.Generator) -> np.ndarray:
     """The affine map of a pixel's colour."""
     contrast, brightness = rng.uniform(-1, 1, 2) * colour
@@ -148,13 +189,11 @@ def _tint(colour: float, rng: np.random.Generator) -> np.ndarray:
     return np.c_[np.diag(1 + contrast + cast), np.full(3, 128 * (brightness - contrast))]
 
 
-def _warp(
-    size: int, corner: tuple[int, int], flip: bool, zoom: float, rng: np.random.Generator
-) -> np.ndarray:
+def _warp(size: int, corner: tuple[int, int], zoom: float, rng: np.random.Generator) -> np.ndarray:
     """The matrix from a pixel of the crop to its place in the prepared frame."""
     scale = np.exp(zoom * (rng.uniform(-1, 1) + rng.uniform(-0.3, 0.3, 2)))
     angle = np.radians(rng.uniform(-1, 1) * zoom * DEGREES_PER_ZOOM)
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    linear = turn * scale * (-1 if flip else 1, 1)
+    linear = turn * scale
     middle = np.full(2, (size - 1) / 2)
     return np.c_[linear, corner + middle - linear @ middle]

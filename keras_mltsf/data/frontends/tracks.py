@@ -78,9 +78,13 @@ class Tracks(FrontEnd, frozen=True, tag="tracks"):
 
         return fill
 
+    def mirrored(self, frames: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
+        """Which features are sideways is unknown. Released runs may still have `flip` set."""
+        return frames
+
     def restyle(
         self,
-        frames: Sequence[np.ndarray],
+        frames: Sequence[np.ndarray] | np.ndarray,
         out: np.ndarray,
         augment: Augmentation,
         rng: np.random.Generator,
