@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo tracker test lint test-backends test-install
+.PHONY: demo tracker test lint test-backends test-newest test-install
 
 demo: .venv/.installed
 	$(BIN)/mltsf demo
@@ -25,6 +25,10 @@ test-backends: .venv/.backends
 	KERAS_BACKEND=jax $(BIN)/python -m pytest --numprocesses 2 $(PORTABLE) tests/test_distribution.py
 	KERAS_BACKEND=torch $(BIN)/python -m pytest --numprocesses 2 $(PORTABLE)
 PORTABLE := tests/test_layers.py tests/test_model.py tests/test_fit.py
+
+# Installs without constraints.txt on the newest Python that TensorFlow supports, or NEWEST_PYTHON.
+test-newest: .venv/.dev
+	$(BIN)/python -m pytest -m slow -k newest
 
 # Installs into fresh environments, so it needs a network and some minutes.
 test-install: .venv/.dev

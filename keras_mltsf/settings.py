@@ -168,7 +168,7 @@ def load_settings(
     if preset == AUTO:
         return changed(AutoSettings(AUTO), recipe | overrides)
     if preset not in PRESETS:
-        raise InputError(f"unknown preset {preset!r}; choose from {AUTO}, {', '.join(PRESETS)}")
+        raise InputError(f"unknown preset {preset!r}; choose from {', '.join(PRESETS)} or {AUTO}")
     settings = changed(Settings(preset), _read_toml(PRESET_FOLDER / f"{preset}.toml"))
     return overridden(settings, recipe | overrides)
 
@@ -205,7 +205,8 @@ def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
         tree[section][name] = value
     if isinstance(settings, AutoSettings):
         tree["changes"] = settings.changes | {_full_key(key): v for key, v in changes.items()}
-        tree["input"]["size"] = min(tree["input"]["size"], tree["input"]["resize"])
+        if "input.size" not in tree["changes"]:  # the preset to come may have a smaller one
+            tree["input"]["size"] = min(tree["input"]["size"], tree["input"]["resize"])
     try:
         return msgspec.convert(tree, type(settings))
     except msgspec.ValidationError as error:

@@ -7,8 +7,11 @@ import pytest
 from conftest import mltsf, shared
 
 from keras_mltsf import InputError, load_settings
-from keras_mltsf.data import read_manifest
+from keras_mltsf.data import Clip, Row, read_manifest
+from keras_mltsf.data.corpora.eaf import read_eaf
 from keras_mltsf.data.corpora.elan import Choices, elan_rows
+from keras_mltsf.data.corpora.folders import given_splits, sign_rows
+from keras_mltsf.data.corpora.splits import remarks, split_rows
 
 SPLITS = ("train", "dev", "test")
 
@@ -139,7 +142,10 @@ def cut(root, **choices):
 def test_elan_is_cut_at_pauses(conversation):
     rows, notes = cut(conversation)
     assert rows == [(3, 4.4, "GOOD_MORNING GO GO IX"), (11, 11.5, "BYE"), (3, 3.5, "YES")]
-    assert len(notes) == 1 and "left out 6 to 6.6 s" in notes[0]
+    assert len(notes) == 3 and "left out 6 to 6.6 s" in notes[2]
+    assert (
+        "Ana: glosses from 'Ana RH gloss', 'Ana LH gloss', cut at pauses, in 'talk_Ana" in notes[0]
+    )
     assert sum(map(len, prepared("elan", conversation)[1].values())) == 3
 
 
@@ -157,3 +163,108 @@ def test_elan_does_not_guess(conversation):
     (conversation / "talk.eaf").write_text("<ANNOTATION_DOCUMENT>")
     with pytest.raises(InputError, match="not a valid ELAN file"):
         cut(conversation)
+
+
+def document(folder, tiers, videos=("v.mp4",)):
+    """Each tier is (name, participant, parent, words), and a word lasts the second of its place."""
+    slots = "".join(f'<TIME_SLOT TIME_SLOT_ID="t{n}" TIME_VALUE="{1000 * n}"/>' for n in range(9))
+    media = "".join(f'<MEDIA_DESCRIPTOR MEDIA_URL="file:///C:/old/{name}"/>' for name in videos)
+    body = ""
+    for name, participant, parent, words in tiers:
+        body += f'<TIER TIER_ID="{name}" PARTICIPANT="{participant}" PARENT_REF="{parent}">'
+        for n, word in enumerate(words.split()):
+            kind = "REF_ANNOTATION" if parent else "ALIGNABLE_ANNOTATION"
+            place = f'ANNOTATION_REF="{parent}{n}" TIME_SLOT_REF1="t{n}" TIME_SLOT_REF2="t{n + 1}"'
+            value = f"<ANNOTATION_VALUE>{word}</ANNOTATION_VALUE>"
+            note = f'<{kind} ANNOTATION_ID="{name}{n}" {place}>{value}</{kind}>'
+            body += f"<ANNOTATION>{note}</ANNOTATION>" * (word != "-")
+        body += "</TIER>"
+    (folder / "d.eaf").write_text(
+        f"<D><HEADER>{media}</HEADER><TIME_ORDER>{slots}</TIME_ORDER>{body}</D>"
+    )
+    for name in videos:
+        (folder / name).touch()
+
+    def rows(**choices):
+        found = elan_rows(folder, Choices(**choices), print)
+        return [(row.clip.path.name, " ".join(row.glosses)) for row in found]
+
+    return rows
+
+
+def test_a_tier_below_a_gloss_tier_only_describes_it_even_if_it_dangles(tmp_path):
+    rows = document(
+        tmp_path, [("gloss", "", "", "ONE TWO"), ("gloss class", "", "gloss", "n v orphan")]
+    )
+    assert rows() == rows(tiers=["gloss*"]) == [("v.mp4", "ONE TWO")]
+    with pytest.raises(
+        InputError, match="1 annotations of the tier 'gloss class' refer to nothing"
+    ):
+        rows(tiers=["gloss class"])
+    with pytest.raises(InputError, match="no tier matches 'glos'"):
+        rows(tiers=["gloss", "glos"])
+    assert read_eaf(tmp_path / "d.eaf")[1][0].places[0] == tmp_path / "C:/old/v.mp4"
+
+
+def test_people_without_participants_stay_apart_and_their_hands_together(tmp_path):
+    tiers = [
+        ("GlossR S1", "", "", "YOU"),
+        ("GlossL S1", "", "", "- NAME"),
+        ("GlossR S2", "", "", "YES"),
+    ]
+    assert document(tmp_path, tiers)() == [("v.mp4", "YOU NAME"), ("v.mp4", "YES")]
+    rows = document(tmp_path, [("gloss teacher", "", "", "YOU"), ("gloss pupil", "", "", "YES")])
+    with pytest.raises(InputError, match="name the tiers of one signer's glosses with --tier"):
+        rows()
+    assert rows(tiers=["*pupil"]) == [("v.mp4", "YES")]
+
+
+def test_a_mark_in_the_tiers_names_links_signers_to_cameras_and_sentences(tmp_path):
+    tiers = [("gloss_r_A", "p-1", "", "ONE TWO"), ("gloss_r_B", "p-2", "", "SIX TEN")]
+    tiers += [("text_A", "", "", "a b"), ("text_B", "", "", "- - c")]
+    rows = document(tmp_path, tiers, ["9_1c.mp4", "9_1b1.mp4", "9_1a1.mp4"])
+    assert (
+        rows() == rows(media="*1{mark}1*") == [("9_1a1.mp4", "ONE TWO"), ("9_1b1.mp4", "SIX TEN")]
+    )
+    assert [label for _, label in rows(sentence_tier="text*")] == ["ONE", "TWO", "SIX TEN"]
+    with pytest.raises(InputError, match="the same of several videos"):
+        rows(media="*1a1*")
+
+
+def test_a_participant_is_no_part_of_a_word_and_a_lone_signer_gets_the_sentences(tmp_path):
+    with pytest.raises(InputError, match="cannot tell which video shows A"):
+        document(tmp_path, [("gloss", "A", "", "ONE")], ["front.mp4", "camera2.mp4"])()
+    rows = document(tmp_path, [("gloss", "", "", "ONE TWO"), ("text", "p", "", "a b")])
+    assert [label for _, label in rows(sentence_tier="text")] == ["ONE", "TWO"]
+
+
+def touch(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+
+
+def test_splits_and_corpora_are_not_taken_for_glosses(tmp_path):
+    touch(tmp_path / "a" / "signs", "train/HELLO/1.mp4", "test/HELLO/2.mp4", "docs/notes.txt")
+    splits = given_splits(tmp_path / "a" / "signs", None)
+    assert [row.glosses for rows in splits.values() for row in rows] == [("HELLO",)] * 2
+    touch(tmp_path / "b", "signs/HELLO/1.mp4", "signs/BYE/1.mp4")
+    touch(tmp_path / "c", "HELLO/1.mp4", "old/BYE/1.mp4")
+    for root, cause in (("a", "like a split"), ("b", "all clips would get"), ("c", "lie deeper")):
+        with pytest.raises(InputError, match=cause):
+            sign_rows(tmp_path / root, None, least_glosses=2)
+    touch(tmp_path / "d", "TRAIN/1.mp4", "TEST/1.mp4", "BUS/1.mp4")
+    assert given_splits(tmp_path / "d", None) is None and len(sign_rows(tmp_path / "d", None)) == 3
+
+
+def test_splits_cover_every_gloss_that_they_can_and_say_what_they_share(tmp_path):
+    counts = {f"G{n}": 5 for n in range(22)} | {"PAIR": 2, "ONLY": 1}
+    rows = [
+        Row(f"{g}{n}", Clip(tmp_path / f"{g}{n}"), (g,)) for g in counts for n in range(counts[g])
+    ]
+    splits, _ = split_rows(rows, 0, keep_glosses=True)
+    assert [len({row.glosses for row in own}) for own in splits.values()] == [24, 23, 22]
+    assert remarks(splits)[:2] == [
+        "Signers are unknown, so dev may share them with train and flatter.",
+        "dev lacks 1 of 24 glosses, such as ONLY.",
+    ]

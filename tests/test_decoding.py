@@ -132,3 +132,16 @@ def test_tuning_turns_the_language_model_on_where_it_helps():
     tuned = tune(CARD, [("AB", unsure)])
     assert tuned.decoding.lm_weight > 0 and tuned.decoding.beam == 1
     assert tuned.with_decoding(beam=8).decode(unsure) == ["A", "B"] != tuned.decode(unsure)
+
+
+def test_an_unknown_word_in_the_history_is_unk():
+    grams = ["\\1-grams:", "-1 A", "-2 <unk> -20", "\\2-grams:", "-0.5 <unk> <unk>", "\\end\\"]
+    lm = LanguageModel.from_arpa("\n".join(grams))
+    assert lm.log_prob(("WHO",), "A") == pytest.approx(-21 * math.log(10))
+    assert lm.log_prob(("WHO",), "WHAT") == pytest.approx(-0.5 * math.log(10))
+
+
+def test_a_language_model_changes_the_result_by_its_weight():
+    unsure = np.concatenate([np.log([[0.02, 0.44, 0.54]]), showing("-B-", 0.99)])
+    heard = [CARD.with_decoding(beam=8, lm_weight=weight).decode(unsure) for weight in (0, 1)]
+    assert heard == [["B", "B"], ["A", "B"]]

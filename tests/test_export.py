@@ -15,12 +15,14 @@ from hypothesis import strategies as st
 import keras_mltsf
 from keras_mltsf import InputError, MLTSFNet, Recognizer, load_model
 from keras_mltsf.data import Clip, read_manifest
+from keras_mltsf.data.frames import SourceFrame
 from keras_mltsf.data.frontends import Landmarks, Pixels, Tracks
 from keras_mltsf.data.reading import resampled_frames
 from keras_mltsf.exporting import builds, tflite
 from keras_mltsf.exporting.delegates import delegation
-from keras_mltsf.exporting.verification import build_runner
+from keras_mltsf.exporting.verification import MAX_DRIFT, build_runner
 from keras_mltsf.runtime.build import LiteRTNetwork
+from keras_mltsf.runtime.stream import preceding
 
 BUILDS = ("float32", "float16", "dynamic", "int8")
 
@@ -125,10 +127,8 @@ def test_another_models_export_and_models_that_cannot_stream_are_refused(exporte
 
 @pytest.mark.parametrize("preset", [*keras_mltsf.settings.PRESETS, "own backbone"])
 def test_every_preset_streams_as_a_delegated_int8_build(preset, tmp_path):
-    rng, options = (
-        np.random.default_rng(0),
-        {"gloss_widths": [8, 8, 8], "features": 8, "weights": ""},
-    )
+    keras.utils.set_random_seed(0)
+    options = {"gloss_widths": [8, 8, 8], "features": 8, "weights": ""}
     front_ends = {"tracks": Tracks(mean=(100,) * 5, scale=(50,) * 5), "landmarks": Landmarks()}
     preprocessing = front_ends.get(preset, Pixels(25, 32, 32))
     if preset == "own backbone":
@@ -140,19 +140,27 @@ def test_every_preset_streams_as_a_delegated_int8_build(preset, tmp_path):
         preset, options = "tiny", options | {"backbone": keras.Sequential(layers)}
     model = MLTSFNet.from_preset(preset, "ABC", preprocessing, **options)
     randomise(model.gloss_encoder)
-    frames = rng.integers(0, 256, (21, *preprocessing.frame_shape)).astype(preprocessing.dtype)
-    names = ["frame", "previous"][: 1 + model.frame_encoder.motion]
+    step = preprocessing.step()
+    prepared = [step(SourceFrame.of(frame), None) for frame in preprocessing.drawn_frames(21)]
+    frames = preprocessing.centre(np.array(prepared))
+    for _ in range(25):  # batch statistics that fit these frames, as after training
+        model.frame_encoder(frames[None], training=True)
+    names = ["frame", "previous"] if model.frame_encoder.motion else ["frame"]
     pairs = [
-        dict(zip(names, frames[[n, n - 1], None].astype("float32"), strict=False)) for n in range(6)
+        dict(zip(names, frames[[n, max(n - 1, 0)], None].astype("float32"), strict=False))
+        for n in range(len(frames))
     ]
     samples = (lambda: pairs) if preprocessing.int8_activations else None
     exact, small = builds.write_builds(model, tmp_path, ["float32", "int8"], samples)
     expected = model(frames[None])["log_probs"][0].numpy()
     np.testing.assert_allclose(build_runner(LiteRTNetwork(exact))(frames), expected, atol=1e-3)
-    assert np.isfinite(build_runner(LiteRTNetwork(small))(frames)).all()
+    wanted, got = (LiteRTNetwork(b).encode(frames, preceding(frames)) for b in (exact, small))
+    assert np.corrcoef(*((x - x.mean(0)).ravel() for x in (wanted, got)))[0, 1] > 0.9
+    moved = np.abs(np.exp(build_runner(LiteRTNetwork(small))(frames)) - np.exp(expected))
+    assert moved.sum(-1).mean() / 2 < MAX_DRIFT["int8"]
     for build in (exact, small):
         found = delegation(build / "frame_encoder.tflite")
-        assert found.fully_delegated and not found.not_gpu
+        assert found.fully_delegated and bool(found.not_gpu) == (preset == "landmarks")
 
 
 def test_benchmark_counts_the_same_work_for_a_model_and_its_build(exported, model):

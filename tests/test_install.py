@@ -1,5 +1,6 @@
 """Installing as users do, into fresh environments outside the checkout. Needs a network."""
 
+import os
 import re
 import sys
 import tomllib
@@ -8,6 +9,11 @@ import pytest
 from conftest import ROOT, STORED, run
 
 pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def online(monkeypatch):
+    monkeypatch.delenv("PIP_NO_INDEX")
 
 
 @pytest.fixture
@@ -27,11 +33,9 @@ def test_from_a_git_url(bin_, tmp_path):
     assert demo_wer(bin_, tmp_path) < 10
 
 
-def test_from_a_wheel_at_the_lowest_keras_and_tensorflow(bin_, tmp_path):
+def test_from_a_wheel_at_the_lowest_versions(bin_, tmp_path):
     needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    lowest = [
-        need.replace(">=", "==") for need in needs if need.startswith(("keras", "tensorflow"))
-    ]
+    lowest = [need.replace(">=", "==") for need in needs]
     run(bin_ / "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, f"git+{ROOT.as_uri()}")
     run(bin_ / "pip", "install", *tmp_path.glob("*.whl"), *lowest)
     assert demo_wer(bin_, tmp_path) < 10
@@ -43,3 +47,29 @@ def test_recognise_only(bin_, tmp_path):
     assert "tensorflow" not in run(bin_ / "pip", "list").stdout
     done = run(bin_ / "mltsf", "transcribe", STORED / "int8", STORED / "clip.mp4", cwd=tmp_path)
     assert done.stdout.startswith("FIST-CIRCLE")
+
+
+def test_the_newest_python_and_versions_train_export_and_transcribe(corpus, tmp_path):
+    run(os.environ.get("NEWEST_PYTHON", "python3.14"), "-m", "venv", tmp_path / "env")
+    bin_ = tmp_path / "env" / "bin"
+    run(bin_ / "pip", "install", f"git+{ROOT.as_uri()}")
+
+    def mltsf(*args):
+        return run(bin_ / "mltsf", *args, cwd=tmp_path).stdout
+
+    mltsf(
+        "train",
+        corpus / "train.csv",
+        "--dev",
+        corpus / "dev.csv",
+        "--out",
+        "run",
+        "--init",
+        STORED / "run",
+        "--epochs",
+        1,
+        "--set=learning_rate=1e-5",
+        "--set=min_epoch_steps=1",
+    )
+    mltsf("export", "run", "--out", "builds", "--quantize", "int8")
+    assert mltsf("transcribe", "builds/int8", STORED / "clip.mp4").startswith("FIST-CIRCLE")

@@ -11,6 +11,7 @@ from conftest import mltsf
 from keras_mltsf import Dataset, InputError, load_settings
 from keras_mltsf.data import Clip, Row, cache, read_manifest, table, write_manifest
 from keras_mltsf.data.manifest import parse_manifest
+from keras_mltsf.reporting.lettering import Lettering
 
 CLEAN = "id,path,glosses,start,end\n007,a/b.mp4,NA 1 ÜBER,1.5,62\nNA,c.mp4,<none>,,\n"
 
@@ -35,6 +36,8 @@ def parsed(folder, text):
         CLEAN.replace("end\n", "end,notes\n").replace("62\n", '62,"two\nlines, here"\n'),
         CLEAN.replace("NA 1 ", "NA\u00a01  ").replace("62", "0:01:02"),
         unicodedata.normalize("NFD", CLEAN),
+        CLEAN.replace("NA 1 ÜB", "N\xadA\u200e 1\u2060\u200d \u202aÜB"),
+        CLEAN.replace("end\n", "end,start_frame,#speaker,duration,split\n"),
     ],
 )
 def test_manifests_as_people_save_them(tmp_path, text):
@@ -58,6 +61,20 @@ def test_manifests_as_people_save_them(tmp_path, text):
         (CLEAN.replace("62", "1"), r"row 2: end \(1\) must come after"),
         ("id,path,glosses,crop\na,b,C,1 2 3", "row 2: crop must be four"),
         ("id,path,glosses\n", "no rows"),
+        *(
+            (CLEAN.replace("start", name), "give it as 'start'")
+            for name in ("start_time", "Start (s)", "StartFrame", "strat")
+        ),
+        *(
+            (CLEAN.replace("end", name), "give it as 'end'")
+            for name in ("stop", "end ms", "duration")
+        ),
+        ("id,path,glosses,frame_rate,bbox\na,b,C,30,", "(?s)'fps'.*'crop'"),
+        ("id,path,glosses,signer_id\na,b,C,1", "give it as 'signer'"),
+        ("id,path,glosses,split\na,b,C,train\nb,c,C,test", "mixes test, train"),
+        (CLEAN.replace("NA 1 ÜBER", "\"['A', 'B']\""), "is a list"),
+        ("id,path,glosses\na,b,我/喜欢/茶/。", "with '/'"),
+        ('id,path,glosses\na,b,"A, B"\nb,c,"B, C, D"', "with ','"),
     ],
 )
 def test_mistakes_are_named_with_their_row(tmp_path, text, cause):
@@ -96,7 +113,9 @@ def test_check_finds_every_problem_in_one_pass(corpus, tmp_path):
     )
     files = tmp_path / "a.csv", tmp_path / "b.csv"
     result = json.loads(
-        mltsf("check", *files, "--json", "--preview", tmp_path / "p.png", status=1).stdout
+        mltsf(
+            "check", *files, "--preset", "edge", "--json", "--preview", tmp_path / "p.png", status=1
+        ).stdout
     )
     expected = [
         (3, "no such file"),
@@ -148,3 +167,23 @@ def test_the_disk_cache_matches_memory_notices_changes_and_checks_space(
 def test_wrong_settings_are_named(options, cause):
     with pytest.raises(InputError, match=cause):
         load_settings(**options)
+
+
+def test_a_tilde_a_slash_and_a_persian_joiner_are_ordinary_text(tmp_path):
+    found = parsed(tmp_path, "id,path,glosses\na,~a.mp4,HE/SHE\nb,b,می\u200cرود GO")
+    assert found[0] == ("a", Clip(tmp_path / "~a.mp4"), ("HE/SHE",))
+    assert found[1][2] == ("می\u200cرود", "GO")
+
+
+def test_equal_frames_under_two_labels_are_a_problem(corpus, tmp_path):
+    video = corpus / "clips" / "dev-000.mp4"
+    (tmp_path / "m.csv").write_text(f"id,path,glosses\na,{video},A\nb,{video},B")
+    done = mltsf("check", tmp_path / "m.csv", "--preset", "tiny", status=1)
+    assert "row 3: b shows the same frames as row 2, but has another label" in done.stdout
+
+
+def test_letters_without_a_font_become_numbers_with_a_key():
+    lettering = Lettering()
+    assert lettering("ÜBER \U0010fffd 手\U0010fffd \U0010fffd")[0] == "ÜBER [1] [2] [1]"
+    assert lettering.key == "[1] is \U0010fffd, [2] is 手\U0010fffd"
+    assert len(lettering("\U0001d49c")[1]["family"]) == 2  # only Matplotlib's STIX fonts have it

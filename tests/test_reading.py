@@ -6,10 +6,11 @@ import cv2
 import numpy as np
 import pytest
 from conftest import run, shared
+from test_tracking import portrait
 
-from keras_mltsf import InputError
-from keras_mltsf.data import Clip
-from keras_mltsf.data.frames import SourceFrame
+from keras_mltsf import InputError, load_settings
+from keras_mltsf.data import Clip, Row
+from keras_mltsf.data.frames import SourceFrame, find_clips
 from keras_mltsf.data.frontends import Pixels, Tracks
 from keras_mltsf.data.reading import resampled_frames
 from keras_mltsf.data.timing import Resampler
@@ -135,7 +136,7 @@ def test_the_real_awkward_videos():
             list(Pixels().read(Clip(path)))
 
 
-@pytest.mark.parametrize(("width", "pixel_aspect"), [(50, 1), (80, 1), (180, 1), (90, 2)])
+@pytest.mark.parametrize(("width", "pixel_aspect"), [(60, 1), (80, 1), (150, 1), (70, 2)])
 def test_every_shape_of_frame_is_stretched_like_the_training_clips(width, pixel_aspect):
     frame = np.zeros((100, width, 3), "uint8")
     frame[30:70, width // 2 - 20 // pixel_aspect : width // 2 + 20 // pixel_aspect] = 255
@@ -171,3 +172,59 @@ def test_a_title_that_is_not_utf_8_does_no_harm(video, tmp_path):
     run("ffmpeg", "-i", video, "-c", "copy", "-metadata", "title=cafX", tmp_path / "v.mp4")
     (tmp_path / "v.mp4").write_bytes((tmp_path / "v.mp4").read_bytes().replace(b"cafX", b"caf\xe9"))
     assert_same(stored(tmp_path / "v.mp4"), stored(video))
+
+
+@pytest.mark.parametrize("width", [50, 180])
+def test_a_frame_of_a_very_different_shape_needs_a_crop(width):
+    step, frame = Pixels(aspect=0.8).step(), SourceFrame.of(np.zeros((100, width, 3), "uint8"))
+    with pytest.raises(InputError, match="--crop"):
+        step(frame, None)
+    assert step(frame, (0, 0, width, 100)).shape == (256, 256, 3)
+
+
+@pytest.mark.parametrize("border", [(500, 200, 0, 0), (0, 0, 700, 200)])
+def test_a_new_model_frames_the_signer_as_its_training_clips_did(tracker_files, tmp_path, border):
+    write_video(tmp_path / "usual.mp4", [portrait()] * 2)
+    write_video(
+        tmp_path / "other.mp4", [cv2.copyMakeBorder(portrait(), *border, cv2.BORDER_REPLICATE)] * 2
+    )
+    row = Row("a", Clip(tmp_path / "usual.mp4"), ("A",))
+    front_end = Pixels.survey([row], load_settings("tiny").input)
+    usual, other = (next(front_end.read(Clip(tmp_path / f"{n}.mp4"))) for n in ("usual", "other"))
+    assert np.corrcoef(usual.ravel(), other.ravel())[0, 1] > 0.6
+    with pytest.raises(InputError, match="--crop"):
+        next(Pixels(aspect=front_end.aspect).read(Clip(tmp_path / "other.mp4")))
+
+
+def write_images(folder, names, frames=FRAMES):
+    for name, frame in zip(names, frames, strict=False):
+        cv2.imwrite(folder / f"{name}.png", frame[..., ::-1])
+
+
+def test_frames_named_by_their_time_are_in_that_order(tmp_path):
+    write_images(tmp_path, [f"{number / 25:g}" for number in range(30)])
+    np.testing.assert_array_equal(stored(tmp_path), FRAMES[:30])
+
+
+@pytest.mark.parametrize("pattern", ["cam{0}_{1:03}", "{1:03}_cam{0}"])
+def test_two_cameras_in_one_folder_are_refused(tmp_path, pattern):
+    write_images(tmp_path, [pattern.format(camera, n) for camera in (1, 2) for n in range(5)])
+    with pytest.raises(InputError, match="two series"):
+        stored(tmp_path)
+
+
+def test_16_bit_frames_are_read_unless_they_hold_12(tmp_path):
+    for name, scale in (("full", 257), ("twelve", 16)):
+        (tmp_path / name).mkdir()
+        write_images(tmp_path / name, range(3), FRAMES.astype("uint16") * scale)
+    np.testing.assert_array_equal(stored(tmp_path / "full"), FRAMES[:3])
+    with pytest.raises(InputError, match="12 bits"):
+        stored(tmp_path / "twelve")
+
+
+def test_a_search_finds_frames_beside_a_video_but_not_thumbnails(video, tmp_path):
+    shutil.copy(video, tmp_path / "v1.mp4")
+    write_images(tmp_path, ["v1"])
+    assert find_clips(tmp_path) == [tmp_path / "v1.mp4"]
+    write_images(tmp_path, range(12))
+    assert find_clips(tmp_path) == [tmp_path, tmp_path / "v1.mp4"]

@@ -1,4 +1,5 @@
 import json
+import ntpath
 import shutil
 import signal
 import subprocess
@@ -6,7 +7,9 @@ import sys
 import threading
 import time
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import numpy as np
 import pympi
 import pytest
@@ -198,7 +201,7 @@ def test_evaluate_counts_unknown_glosses_and_writes_what_score_reads(tmp_path):
         result["deletions"] == 1 and result["wer"] == scored["wer"] > 0 and "row 2" in done.stderr
     )
     assert (
-        "name another file"
+        "this command's input"
         in mltsf("evaluate", BUILD, manifest, "--hypotheses", manifest, status=1).stderr
     )
 
@@ -264,3 +267,51 @@ def test_the_phone_script_against_a_stand_in_adb(tmp_path):
     assert table == [["CPU", "x2", "8.00", "8.00", "10.00", "0.250"], ["GPU", "failed", "failed"]]
     log = (tmp_path / "adb.log").read_text()
     assert log.count("push ") == 3 and "--signature_to_run_for=serving_default" in log
+
+
+def test_the_phone_script_reads_milliseconds_and_never_calls_the_cpu_a_gpu(tmp_path):
+    adb = tmp_path / "adb"
+    adb.write_text(
+        '#!/bin/sh\ncase "$*" in *use_gpu*) echo the model graph will not be executed by the '
+        "delegate.;; esac\necho 'INFO: Inference (avg):      2.00 ms (50 runs)'\n"
+    )
+    adb.chmod(0o755)
+    script = ROOT / "export" / "android_benchmark.py"
+    done = run(sys.executable, script, BUILD, "--binary", adb, "--adb", adb, "--threads", 1)
+    table = [line.split()[:4] for line in done.stdout.splitlines()[1:3]]
+    assert table == [["CPU", "x1", "2.00", "2.00"], ["GPU", "failed", "failed"]]
+
+
+@pytest.mark.parametrize("model", ["run", "int8"])
+def test_threads_may_share_a_recognizer(corpus, model):
+    recognizer, clips = Recognizer(STORED / model), sorted(corpus.glob("clips/*"))[:12]
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(recognizer.transcribe, clips))
+    assert together == list(map(recognizer.transcribe, clips))
+
+
+def test_the_camera_opens_on_the_callers_thread_and_is_released_before_live_ends(monkeypatch):
+    events = []
+
+    class Camera:
+        def __init__(self, _):
+            events.append(threading.current_thread())
+
+        def read(self):
+            time.sleep(0.04)
+            return True, FRAMES[0]
+
+        def release(self):
+            events.append("released")
+
+    monkeypatch.setattr(cv2, "VideoCapture", Camera)
+    stop = threading.Event()
+    for _ in live.follow(Recognizer(BUILD), live.camera_frames(0), stop):
+        stop.set()
+    assert events == [threading.current_thread(), "released"]
+
+
+def test_an_elan_file_on_another_drive_than_its_video_has_no_relative_link(tmp_path, monkeypatch):
+    monkeypatch.setattr(captions.os.path, "relpath", lambda *_: ntpath.relpath("C:/v", "D:/"))
+    text = captions.to_eaf({"gloss": []}, tmp_path / "v.mp4", tmp_path)
+    assert "RELATIVE_MEDIA_URL" not in text and (tmp_path / "v.mp4").as_uri() in text

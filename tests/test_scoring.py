@@ -6,8 +6,9 @@ import shutil
 import pytest
 from conftest import mltsf, run, shared
 
+from keras_mltsf.data.transcripts import paired, read_transcripts
 from keras_mltsf.decoding.protocols import PROTOCOLS
-from keras_mltsf.decoding.scoring import score_clip, summarise
+from keras_mltsf.decoding.scoring import ClipScore, sclite_alignment, score_clip, summarise
 
 COUNTS = ("substitutions", "deletions", "insertions")
 
@@ -96,3 +97,30 @@ def test_score_matches_by_id_across_formats(tmp_path):
     ):
         (tmp_path / "h.csv").write_text(f"id,glosses\n{rows}")
         assert cause in mltsf("score", tmp_path / "r.stm", tmp_path / "h.csv", status=1).stderr
+
+
+@pytest.mark.skipif(not shutil.which("sctk"), reason="needs Debian's sctk")
+def test_the_segments_of_a_recording_are_scored_as_sclite_does(tmp_path):
+    rng, stm, ctm = random.Random(0), [], []
+    for recording in range(30):
+        for start in range(0, 12, 4):
+            words = " ".join(rng.choices("ABC", k=3))
+            words = "IGNORE_TIME_SEGMENT_IN_SCORING" if rng.random() < 0.1 else words
+            stm.append(f"r{recording:02} 1 s {start} {start + 3} {words}")
+        starts = sorted(rng.sample(range(24), 14))
+        ctm += [f"r{recording:02} 1 {n / 2} 0.4 {rng.choice('ABC')}" for n in starts]
+    for name, lines in (("r.stm", stm), ("h.ctm", ctm)):
+        (tmp_path / name).write_text("\n".join(lines) + "\n")
+    options = ["-r", "r.stm", "stm", "-h", "h.ctm", "ctm", "-o", "pra", "stdout"]
+    found = re.findall(
+        r"Scores: \(.*\) \d+ (\d+) (\d+) (\d+)",
+        run("sctk", "sclite", *options, cwd=tmp_path).stdout,
+    )
+    pairs = [
+        paired(own, read_transcripts(tmp_path / "h.ctm")[name])
+        for name, own in read_transcripts(tmp_path / "r.stm").items()
+    ]
+    ours = [sclite_alignment(part.glosses, heard) for own in pairs for part, heard in own]
+    assert [tuple(map(int, counts)) for counts in found] == [
+        tuple(getattr(ClipScore("", "", own, True), key) for key in COUNTS) for own in ours
+    ]

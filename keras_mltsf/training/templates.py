@@ -1,7 +1,6 @@
 """Letting a trained model also match the clips that it was trained on."""
 
 import itertools
-import statistics
 
 import msgspec
 
@@ -10,10 +9,7 @@ from keras_mltsf.decoding.templates import Templates
 from keras_mltsf.models import MLTSFNet
 from keras_mltsf.teaching.examples import Example, ExampleMaker, templates_of
 
-MOVING = Templates(entry=17.0, gloss_weight=0.3, sign_weight=1.5, blank_weight=0.5)
-HELD = Templates(entry=30.0, gloss_weight=2.0, sign_weight=6.0, blank_weight=0.5)
-"""Held shapes, such as letters, have no order of parts to match, so the network decides."""
-HELD_POSES = 3
+WITH_A_NETWORK = Templates(entry=17.0, gloss_weight=0.3, sign_weight=1.5, blank_weight=0.5)
 MOST_A_GLOSS = 8
 MOST_EXAMPLES = 2000
 """More would slow the search, and a network with so many clips hardly needs them."""
@@ -38,6 +34,5 @@ def add_templates(model: MLTSFNet, dataset: Dataset) -> None:
         made = (make(gloss, dataset.frames(index)) for index in in_turn if index is not None)
         examples += itertools.islice(filter(None, made), most)
     if {example.gloss for example in examples} >= set(model.card.vocabulary):
-        held = statistics.median(len(example.chains[0]) for example in examples) <= HELD_POSES
-        templates = templates_of(examples, model.vocabulary, HELD if held else MOVING)
+        templates = templates_of(examples, model.vocabulary, WITH_A_NETWORK)
         model.card = msgspec.structs.replace(model.card, templates=templates)
