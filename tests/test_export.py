@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 import keras_mltsf
 from keras_mltsf import InputError, MLTSFNet, Recognizer, load_model
 from keras_mltsf.data import Clip, read_manifest
-from keras_mltsf.data.frames import SourceFrame
 from keras_mltsf.data.frontends import Landmarks, Pixels, Tracks
 from keras_mltsf.data.reading import resampled_frames
 from keras_mltsf.exporting import builds, tflite
@@ -130,21 +129,28 @@ def test_every_preset_streams_as_a_delegated_int8_build(preset, tmp_path):
     keras.utils.set_random_seed(0)
     options = {"gloss_widths": [8, 8, 8], "features": 8, "weights": ""}
     front_ends = {"tracks": Tracks(mean=(100,) * 5, scale=(50,) * 5), "landmarks": Landmarks()}
-    preprocessing = front_ends.get(preset, Pixels(25, 32, 32))
+    preprocessing = front_ends.get(preset, Pixels(25, 64, 64))
     if preset == "own backbone":
         layers = [
-            keras.Input((32, 32, 3)),
+            keras.Input((64, 64, 3)),
             keras.layers.Rescaling(1 / 255),
             keras.layers.Conv2D(6, 3),
         ]
         preset, options = "tiny", options | {"backbone": keras.Sequential(layers)}
     model = MLTSFNet.from_preset(preset, "ABC", preprocessing, **options)
     randomise(model.gloss_encoder)
-    step = preprocessing.step()
-    prepared = [step(SourceFrame.of(frame), None) for frame in preprocessing.drawn_frames(21)]
-    frames = preprocessing.centre(np.array(prepared))
-    for _ in range(25):  # batch statistics that fit these frames, as after training
-        model.frame_encoder(frames[None], training=True)
+    rng = np.random.default_rng(0)
+    frames = rng.integers(0, 256, (21, *preprocessing.frame_shape)).astype(preprocessing.dtype)
+    if preprocessing.int8_activations:  # blocks, as a backbone would average noise away
+        frames = frames[:, :2, :2].repeat(32, 1).repeat(32, 2)
+    for weight in model.frame_encoder.backbone.weights:
+        if weight.name == "beta":  # with half of its units off, a deep random network is chaotic
+            weight.assign(weight + 2)
+    encoder = model.frame_encoder
+    parts = [*getattr(encoder.backbone, "layers", ()), *getattr(encoder.backbone, "norms", ())]
+    for layer in (*parts, encoder.norm):
+        layer.momentum = 0.0
+    encoder(frames[None], training=True)  # for batch statistics that fit these frames
     names = ["frame", "previous"] if model.frame_encoder.motion else ["frame"]
     pairs = [
         dict(zip(names, frames[[n, max(n - 1, 0)], None].astype("float32"), strict=False))

@@ -161,3 +161,15 @@ def test_auto_is_not_misled_by_hands_that_the_tracker_imagines(tracker_files):
 def test_auto_picks_tracks_for_other_arrays(tmp_path):
     np.save(tmp_path / "a.npy", np.ones((20, 6)))
     assert choose_preset([Row("a", Clip(tmp_path / "a.npy"), ("A",))], False)[0] == "tracks"
+
+
+@pytest.mark.parametrize(("model", "tolerance"), [("run", 1e-3), ("int8", 0.05), ("taught", 1e-3)])
+def test_models_and_builds_of_format_version_2_still_open(model, tolerance):
+    folder = STORED.with_name("v2")
+    expected, recognizer = (
+        json.loads((folder / "expected.json").read_text()),
+        Recognizer(folder / model),
+    )
+    assert [g.gloss for g in recognizer.transcribe(folder / "clip.npy")] == expected["glosses"]
+    found = np.exp(recognizer.log_probs(folder / "clip.npy")[0])
+    np.testing.assert_allclose(found, expected[model], atol=tolerance)

@@ -49,7 +49,8 @@ def print_summary(summary: "Summary") -> None:
             [name, f"{result.bytes / 1e6:.2f}", fps, f"{result.wer:.2f}", f"{result.drift:.4f}"]
         )
     common.print_table(rows)
-    print(f"Speed on one thread. WER on {summary.dev_clips} dev clips ({summary.decoding}).")
+    clips = f"{summary.dev_clips} {summary.split} clips"
+    print(f"Speed on one thread. WER on {clips} ({summary.decoding}).")
     if summary.warning:
         common.tell(summary.warning)
 

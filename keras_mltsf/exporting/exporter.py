@@ -55,6 +55,8 @@ class Summary(msgspec.Struct, frozen=True):
     keras_wer: float
     results: dict[str, Result]
     warning: str = ""
+    split: str = "dev"
+    """Of the clips that were scored: "training" for a run without dev."""
 
 
 def export(
@@ -95,10 +97,10 @@ def export(
             f"{out} holds another model's export; pass --overwrite or name a new folder"
         )
     preprocessing, samples = net.card.preprocessing, None
-    manifests = [dev or _own_manifest(model, "dev")]
     if "int8" in quantize and preprocessing.int8_activations:
         samples = calibration_samples(net, read_manifest(train or _own_manifest(model, "train")))
-    elif train:
+    manifests = [dev or _own_manifest(model, "dev")]
+    if train and not samples:
         manifests.append(train)
     verifier, *further = (
         Verifier(net, Dataset(manifest, preprocessing=preprocessing, limit=VERIFIED_CLIPS))
@@ -134,6 +136,7 @@ def export(
             verifier.keras_wer,
             results,
             verifier.warning,
+            "dev" if dev or RunFolder(model_file(model).parent).record().dev else "training",
         )
         write_record(stage / SUMMARY_FILE, summary)
     return summary

@@ -299,8 +299,13 @@ class MLTSFNet(keras.Model):
     ) -> Any:
         """Keras's `fit`, which here also brings in the late parts of the model on time."""
         self._check_labels(y)
-        keep_freed_memory()
-        return super().fit(x, y, *args, callbacks=[Curriculum(), *(callbacks or [])], **kwargs)
+        # Anew in each epoch, as tf.data's generators set glibc's threshold back when they start.
+        memory = keras.callbacks.LambdaCallback(
+            on_train_batch_end=lambda batch, logs: None if batch else keep_freed_memory()
+        )
+        return super().fit(
+            x, y, *args, callbacks=[Curriculum(), memory, *(callbacks or [])], **kwargs
+        )
 
     def train_on_batch(self, x: Any, y: Any = None, *args: Any, **kwargs: Any) -> Any:
         self._check_labels(y)

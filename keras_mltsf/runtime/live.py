@@ -112,7 +112,7 @@ def _warm_up(recognizer: NetworkRecognizer) -> None:
     preprocessing = recognizer.card.preprocessing
     with contextlib.suppress(InputError):  # not every front end takes pictures
         recognizer.push(np.zeros((64, 64, 3), np.uint8), crop=(0, 0, 64, 64))
-    for frame in preprocessing.drawn_frames(recognizer.card.stride + 1):
+    for frame in preprocessing.drawn_frames(recognizer.card.stride):
         recognizer.push(frame)
     recognizer.reset()
 

@@ -1,5 +1,8 @@
 """Placing the signer of a frame of another shape where the training clips had theirs."""
 
+import sys
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -16,18 +19,28 @@ SMALLEST_SIDE = 160
 
 
 def find_signer(image: np.ndarray) -> Place | None:
-    """None unless both shoulders are in view and the tracker's files can be had."""
+    """None unless both shoulders are in view."""
     if min(image.shape[:2]) < SMALLEST_SIDE:
         return None
-    try:
-        signer = Signer(tracked.graphs(None))
-    except TrackerUnavailable:
-        return None
+    signer = Signer(tracked.graphs(None))
     body = next(filter(None, (signer.look(image) for _ in CLOSER_LOOKS)), None)
     if body is None or body.visible[SHOULDERS].min() < 0.5:
         return None
     x, y = body.points[SHOULDERS, :2].mean(0) / len(image)
     return (float(x), float(y), shoulder_width(body) / len(image)) if y < 1 else None
+
+
+def usual_place(images: Sequence[np.ndarray]) -> Place | None:
+    """The median, if most of the images have a signer."""
+    try:
+        places = list(filter(None, map(find_signer, images)))
+    except TrackerUnavailable as error:
+        print(f"The model will not frame signers by itself: {error}", file=sys.stderr)
+        return None
+    if 2 * len(places) <= len(images):
+        return None
+    x, y, width = np.median(places, axis=0).round(3).tolist()
+    return x, y, width
 
 
 def window(image: np.ndarray, found: Place, wanted: Place, aspect: float) -> np.ndarray:

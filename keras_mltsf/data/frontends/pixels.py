@@ -10,7 +10,7 @@ import numpy as np
 
 from keras_mltsf.data.frames import SourceFrame, is_array, is_pose
 from keras_mltsf.data.frontends.base import FrontEnd, Step, describe, once_a_frame, strip_ticks
-from keras_mltsf.data.frontends.framing import Place, find_signer, window
+from keras_mltsf.data.frontends.framing import Place, find_signer, usual_place, window
 from keras_mltsf.data.images import cut_box, is_rgb, resize, with_square_pixels
 from keras_mltsf.data.manifest import Box, Clip, Row
 from keras_mltsf.data.reading import source_frames
@@ -68,11 +68,8 @@ class Pixels(FrontEnd, frozen=True, tag="pixels"):
         resize = wanted.resize if wanted.enlarge else min(wanted.resize, max(side, 40))
         size = wanted.size if resize == wanted.resize else resize * wanted.size // wanted.resize
         usual = [p for p, shape in zip(pictures, shapes, strict=True) if _alike(shape[0] / aspect)]
-        places = list(filter(None, map(find_signer, usual))) if wanted.frame_signer else []
-        if 2 * len(places) <= len(usual):
-            return cls(wanted.fps, resize, size, aspect)
-        x, y, width = np.median(places, axis=0).round(3).tolist()
-        return cls(wanted.fps, resize, size, aspect, (x, y, width))
+        signer = usual_place(usual) if wanted.frame_signer else None
+        return cls(wanted.fps, resize, size, aspect, signer)
 
     @property
     def frame_shape(self) -> tuple[int, ...]:
