@@ -37,7 +37,7 @@ def parsed(folder, text):
         CLEAN.replace("NA 1 ", "NA\u00a01  ").replace("62", "0:01:02"),
         unicodedata.normalize("NFD", CLEAN),
         CLEAN.replace("NA 1 ÜB", "N\xadA\u200e 1\u2060\u200d \u202aÜB"),
-        CLEAN.replace("end\n", "end,start_frame,#speaker,duration,split\n"),
+        CLEAN.replace("end\n", "end,start_frame,#speaker,duration,split,sign,state,gender\n"),
     ],
 )
 def test_manifests_as_people_save_them(tmp_path, text):
@@ -63,7 +63,14 @@ def test_manifests_as_people_save_them(tmp_path, text):
         ("id,path,glosses\n", "no rows"),
         *(
             (CLEAN.replace("start", name), "give it as 'start'")
-            for name in ("start_time", "Start (s)", "StartFrame", "strat")
+            for name in (
+                "start_time",
+                "Start (s)",
+                "StartFrame",
+                "strat",
+                "Begin Time - ss.msec",
+                "clip_start",
+            )
         ),
         *(
             (CLEAN.replace("end", name), "give it as 'end'")

@@ -1,6 +1,5 @@
 """A manifest's further columns, and labels written in another system's way."""
 
-import difflib
 import re
 from collections.abc import Sequence
 
@@ -8,18 +7,15 @@ from keras_mltsf.data.table import Table
 from keras_mltsf.errors import InputError, refuse
 from keras_mltsf.files import StrPath
 
-# Words in the name of a column that would mean one of ours.
+# The names of columns that would mean one of ours, as lower-case words.
+_UNIT = r"(?: ?(?:time|at|s|secs?|seconds|ms|frames?|idx|index))*"
 _MEANINGS = {
-    "start": r"start|begin|onset|from|offset",
-    "end": r"end|stop|until|finish|duration|to",
-    "fps": r"fps|frame ?rate",
-    "crop": r"crop|b?box|roi",
-    "signer": r"signer|speaker|participant",
+    "start": rf"(?:.* |time|frame)?(?:start|begin|onset){_UNIT}(?: .*)?|(?:from|offset){_UNIT}",
+    "end": rf"(?:.* |time|frame)?(?:end|stop|until|finish|duration){_UNIT}(?: .*)?|to{_UNIT}",
+    "fps": r"(?:.* )?(?:fps|frame ?rate)(?: .*)?",
+    "crop": r"(?:.* )?(?:crop|b?box|roi)(?: .*)?",
+    "signer": r"(?:signer|speaker|participant)s? ?(?:id|name|no|number)?",
 }
-_EXTRAS = (
-    r"(?: ?(?:time|at|s|secs?|seconds|ms|frames?|idx|index|id|name"
-    r"|[xywh]|left|top|width|height|box))*"
-)
 _SEPARATORS = "/,;|、，"
 
 
@@ -28,12 +24,11 @@ def check_columns(table: Table, path: StrPath) -> None:
     problems = []
     for column in (name for name in table.header if name not in _MEANINGS and name[:1] != "#"):
         words = re.sub(r"[^a-z]+", " ", column).strip()
-        typos = difflib.get_close_matches(words, ("start", "signer"), cutoff=0.8)
         for ours, pattern in _MEANINGS.items():
-            alike = re.fullmatch(rf"(?:(?:time|t|frame|clip) ?)?(?:{pattern}){_EXTRAS}", words)
+            misspelt = len(ours) > 4 and sorted(words) == sorted(ours)
             if ours == "end" and words.startswith("duration") and "start" not in table.header:
                 continue  # that of the whole clip
-            if (alike or ours in typos) and ours not in table.header:
+            if (misspelt or re.fullmatch(pattern, words)) and ours not in table.header:
                 unit = ", in seconds" if ours in ("start", "end") else ""
                 problems.append(
                     f"{path}: the column {column!r} would be ignored; give it as {ours!r}{unit}, "
