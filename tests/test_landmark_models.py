@@ -116,10 +116,9 @@ def test_every_build_of_a_landmark_model_gives_its_glosses_and_times(trained, tm
     assert [(g.gloss, g.start, g.end) for g in model.transcribe(clip)] == [
         (g.gloss, g.start, g.end) for g in pushed
     ]
-    aligned = build.align(clip, [g.gloss for g in pushed])
-    assert all(
-        a.start < (g.start + g.end) / 2 < a.end for a, g in zip(aligned, pushed, strict=True)
-    )
+    assert build.align(clip, [g.gloss for g in pushed]) == build.transcribe(clip)
+    wave, rise = build.align(clip, ["OPEN-WAVE", "FIST-RISE"])
+    assert wave.end == pytest.approx(pushed[1].end, abs=0.3) and rise.gloss == "FIST-RISE"
     with pytest.raises(InputError, match="not a build that `mltsf teach` wrote"):
         keras_mltsf.teach(None, tmp_path / "more", tmp_path / "int8")
     report = ["--report", tmp_path / "report.html", "--json"]

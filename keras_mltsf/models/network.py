@@ -23,25 +23,18 @@ from keras_mltsf.models.backbones import frame_encoder
 from keras_mltsf.models.curriculum import RUNNING, Curriculum
 from keras_mltsf.models.evaluation import LabelledBatches, evaluate_batches
 from keras_mltsf.models.mirror_pairs import MOST_GLOSSES, MirrorPairs
+from keras_mltsf.models.overrides import BatchSettings, resolved
 from keras_mltsf.models.pretrained import load_timm_weights
 from keras_mltsf.runtime.stream import preceding
 from keras_mltsf.settings import (
     Architecture,
-    AutoSettings,
     Settings,
     Training,
-    differences,
-    load_settings,
-    overridden,
 )
 
 _FUSION_OPTIONS = (
     "region_sizes", "residual", "selector", "similarity", "fuser", "positions", "convolutions",
     "pooling", "aggregation",
-)  # fmt: skip
-_OF_BATCHES_AND_FIT = (
-    "training.epochs", "training.seed", "training.batch_size", "training.pack_frames",
-    "training.min_epoch_steps", "training.enough_examples",
 )  # fmt: skip
 
 
@@ -72,7 +65,7 @@ class MLTSFNet(keras.Model):
         super().__init__(**kwargs | {"autocast": False})
         self.architecture, self.card = architecture, card
         self.planned_epochs, self.epochs_done = planned_epochs, epochs_done
-        self.batch_settings: tuple[tuple[str, Any], ...] = ()
+        self.batch_settings: BatchSettings = ()
         self._own_backbone = backbone is not None
         self.frame_encoder = frame_encoder(architecture, card.preprocessing, backbone)
         options = {key: getattr(architecture, key) for key in _FUSION_OPTIONS}
@@ -110,32 +103,16 @@ class MLTSFNet(keras.Model):
             overrides: settings, as in `load_settings`. Those of augmentation and batches go on to
                 `Batches`, and `epochs` sets the length of the curriculum.
         """
-        settings = preset if isinstance(preset, Settings) else load_settings(preset)
         preprocessing = preprocessing or getattr(vocabulary, "preprocessing", None)
-        if isinstance(settings, AutoSettings):
-            raise InputError(
-                "`auto` picks by the clips; name a preset or give a Dataset's settings"
-            )
         if backbone is not None:
             channels = backbone.input_shape[-1] if hasattr(backbone, "input_shape") else 3
             overrides = {"motion": channels == 4, "weights": ""} | overrides
-        given = differences(final := overridden(settings, overrides), settings)
-        refuse([
-            f"the setting {key} belongs to `keras_mltsf.train`; give `compile` your own optimiser"
-            for key in given if key.startswith("training.") and key not in _OF_BATCHES_AND_FIT
-        ] + [
-            f"the setting {key} is fixed by the clips' preprocessing; give it to the Dataset"
-            for key in given if key.startswith("input.") and preprocessing
-        ])  # fmt: skip
-        settings = final
+        settings, batch_settings = resolved(preset, overrides, preprocessing is not None)
         preprocessing = preprocessing or survey([], settings)
         glosses = Vocabulary(vocabulary).glosses
         card = ModelCard(glosses, preprocessing, settings.model.stride, settings.decoding)
         model = cls(settings.model, card, backbone, settings.training.epochs)
-        model.batch_settings = tuple(
-            (key, value) for key, value in (differences(settings) | given).items()
-            if key.startswith("augment.") or key in _OF_BATCHES_AND_FIT
-        )  # fmt: skip
+        model.batch_settings = batch_settings
         if settings.model.weights:
             load_timm_weights(model.frame_encoder.backbone, settings.model.weights)
         return model

@@ -92,7 +92,11 @@ class NetworkRecognizer:
     def align(self, clip: StrPath | Clip, glosses: Sequence[str]) -> list[Gloss]:
         """Times for a clip's known glosses."""
         card = self.card
-        if self.network.sequencer():  # it knows better than templates where a sign ends
+        if card.templates:  # they know a sign's parts in order, and so where a doubled sign divides
+            found = self.transcribe(clip)
+            if [own.gloss for own in found] == list(glosses):
+                return found
+        if self.network.sequencer():  # its classes are sharper than the best of many poses
             card = msgspec.structs.replace(card, templates=None)
         steps, frames = self._steps(clip, card)
         return card.align(steps, tuple(glosses), frames, _as_clip(clip).start)
