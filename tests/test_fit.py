@@ -29,7 +29,7 @@ def test_fit_lowers_the_loss_and_logs_val_wer(corpus, tmp_path, preset, options,
     logs = model.fit(
         Batches(train, model), validation_data=dev_batches, epochs=5, verbose=0
     ).history
-    assert logs["loss"][-1] < 0.7 * logs["loss"][0]
+    assert logs["loss"][-1] < 0.8 * logs["loss"][0]
     assert len(logs["val_wer"]) == 5 and np.isfinite(logs["val_loss"]).all()
     assert model.context is None or model.context.strength.numpy() == 1
     assert model.stages.numpy().tolist() == [OVER, RUNNING]

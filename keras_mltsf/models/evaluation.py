@@ -34,11 +34,12 @@ def outputs_of(
     callbacks: keras.callbacks.CallbackList | None = None,
 ) -> Iterator[Output]:
     """Each clip of so many batches, or of all, with its (steps, classes) log-probabilities."""
-    callbacks = callbacks or keras.callbacks.CallbackList()
     for step, (inputs, rows) in enumerate(itertools.islice(batches.whole_clips(), steps)):
-        callbacks.on_test_batch_begin(step)
+        if callbacks is not None:
+            callbacks.on_test_batch_begin(step)
         result = model.predict_on_batch(inputs)
-        callbacks.on_test_batch_end(step, {})
+        if callbacks is not None:
+            callbacks.on_test_batch_end(step, {})
         for i, row in enumerate(rows):
             frames = inputs["frames"][i, : inputs["lengths"][i]]
             yield Output(row, frames, result["log_probs"][i, : result["lengths"][i]])
