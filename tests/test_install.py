@@ -35,7 +35,7 @@ def test_from_a_git_url(bin_, tmp_path):
 
 def test_from_a_wheel_at_the_lowest_versions(bin_, tmp_path):
     needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    lowest = [need.replace(">=", "==") + ".*" for need in needs]
+    lowest = [need.split(",")[0].replace(">=", "==") + ".*" for need in needs]
     run(bin_ / "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, f"git+{ROOT.as_uri()}")
     run(bin_ / "pip", "install", *tmp_path.glob("*.whl"), *lowest)
     assert demo_wer(bin_, tmp_path) < 10
