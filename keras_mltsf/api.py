@@ -44,7 +44,7 @@ class Recognizer(NetworkRecognizer):
         if card.templates and (lm is not None or (beam or 1) > 1):
             if network.sequencer() is None:
                 raise InputError("a taught build has its own search: no beam or language model")
-            card = msgspec.structs.replace(card, templates=None)  # the beam is over the network
+            card = card.without_templates()  # the beam is over the network
         if lm is not None:
             if beam == 1:
                 raise InputError("a language model needs a beam above 1")
@@ -69,19 +69,21 @@ def is_build(path: Path) -> bool:
     return (path / DESCRIPTION_FILE).is_file()
 
 
+def not_a_model(path: Path, advice: str, wanted: str = "model") -> InputError:
+    """The error for a path that is something else, perhaps the folder above some builds."""
+    builds = sorted(str(file.parent) for file in path.glob(f"*/{DESCRIPTION_FILE}"))
+    if builds:
+        advice = f"one of its builds: {', '.join(builds)}"
+    return InputError(f"{path} is not a {wanted}; name {advice}")
+
+
 def open_network(model: "StrPath | MLTSFNet", threads: int | None = None) -> Network:
     if isinstance(model, str | os.PathLike):
         path = Path(model)
         if is_build(path):
             return LiteRTNetwork(path, threads)
         if not model_file(path).is_file() or path.suffix == ".tflite":
-            builds = sorted(str(file.parent) for file in path.glob(f"*/{DESCRIPTION_FILE}"))
-            hint = (
-                f"one of its builds: {', '.join(builds)}"
-                if builds
-                else "a run folder, a .keras file or a build's folder"
-            )
-            raise InputError(f"{path} is not a model; name {hint}")
+            raise not_a_model(path, "a run folder, a .keras file or a build's folder")
     if threads:
         raise InputError("threads can be set only for a build; a Keras model uses its backend's")
     from keras_mltsf.models import MLTSFNet, load_model

@@ -238,6 +238,17 @@ def test_a_participant_is_no_part_of_a_word_and_a_lone_signer_gets_the_sentences
     assert [label for _, label in rows(sentence_tier="text")] == ["ONE", "TWO"]
 
 
+def test_sentence_tiers_that_disagree_are_refused_and_those_that_agree_are_one(tmp_path):
+    tiers = [("gloss", "", "", "ONE TWO"), ("text", "", "", "a b"), ("text2", "", "", "c d")]
+    rows = document(tmp_path, tiers)
+    assert [label for _, label in rows(sentence_tier="text*")] == ["ONE", "TWO"]
+    span = '"text20" ANNOTATION_REF="0" TIME_SLOT_REF1="t0" TIME_SLOT_REF2="t{}"'
+    file = tmp_path / "d.eaf"
+    file.write_text(file.read_text().replace(span.format(1), span.format(2)))
+    with pytest.raises(InputError, match="'text' and 'text2' divide the signing differently at 0"):
+        rows(sentence_tier="text*")
+
+
 def touch(root, *names):
     for name in names:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -265,6 +276,6 @@ def test_splits_cover_every_gloss_that_they_can_and_say_what_they_share(tmp_path
     splits, _ = split_rows(rows, 0, keep_glosses=True)
     assert [len({row.glosses for row in own}) for own in splits.values()] == [24, 23, 22]
     assert remarks(splits)[:2] == [
-        "Signers are unknown, so dev may share them with train and flatter.",
+        "Signers are unknown, so dev may share them with train.",
         "dev lacks 1 of 24 glosses, such as ONLY.",
     ]

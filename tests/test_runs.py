@@ -5,7 +5,9 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
+import filelock
 import keras
 import numpy as np
 import pytest
@@ -142,3 +144,18 @@ def test_bad_clips_stop_training_before_anything_is_written(corpus, tmp_path):
 def test_running_out_of_memory_gives_advice():
     with pytest.raises(InputError, match="gradient_share"), explaining_memory():
         keras.ops.convert_to_numpy(keras.random.uniform((2**20, 2**20, 2**10)))
+
+
+def test_the_lock_is_let_go_before_its_file_is_deleted(tmp_path, monkeypatch):
+    """Windows cannot delete a file that is held."""
+    unlink, free = Path.unlink, []
+
+    def checking(path, missing_ok=False):
+        monkeypatch.setattr(Path, "unlink", unlink)
+        with filelock.FileLock(path, timeout=0):
+            free.append(path.name)
+        unlink(path, missing_ok=True)
+
+    with RunFolder(tmp_path / "run").locked():
+        monkeypatch.setattr(Path, "unlink", checking)
+    assert free == [".partial-lock"] and not any((tmp_path / "run").iterdir())

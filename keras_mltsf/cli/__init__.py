@@ -11,7 +11,7 @@ import warnings
 import typer
 
 import keras_mltsf
-from keras_mltsf.cli import corpus, deploy, learn, lid, recognise, scores, teach
+from keras_mltsf.cli import corpus, deploy, learn, lid, recognise, scores, teach, web
 from keras_mltsf.cli.common import tell
 from keras_mltsf.errors import InputError
 
@@ -33,6 +33,7 @@ for _command in (
     scores.score,
     deploy.export,
     deploy.benchmark,
+    web.web,
     recognise.transcribe,
     recognise.align,
     recognise.live,

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from keras_mltsf.data.archive import manifest_in
 from keras_mltsf.data.columns import check_columns, check_labels
 from keras_mltsf.data.table import Problem, normalise, read_table, resolve_path, write_table
 from keras_mltsf.errors import InputError, refuse
@@ -69,6 +70,7 @@ def read_manifest(path: StrPath) -> list[Row]:
 
 def parse_manifest(path: StrPath) -> tuple[list[Row], list[Problem]]:
     """The good rows of a manifest, and what is wrong with the others. Opens no clip."""
+    path = manifest_in(Path(path))
     table = read_table(path, REQUIRED, (*OPTIONAL, "split"))
     check_columns(table, path)
     check_labels([cells["glosses"] for _, cells in table.rows], path)

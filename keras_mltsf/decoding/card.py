@@ -62,6 +62,9 @@ class ModelCard(msgspec.Struct, frozen=True):
         templates = self.templates and msgspec.structs.replace(self.templates, poses=poses)
         return msgspec.structs.replace(self, templates=templates)
 
+    def without_templates(self) -> "ModelCard":
+        return msgspec.structs.replace(self, templates=None)
+
     def with_decoding(self, **changes: object) -> "ModelCard":
         """A copy with other decoder settings. A value of None changes nothing."""
         values = msgspec.structs.asdict(self.decoding)

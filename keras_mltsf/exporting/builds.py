@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from keras_mltsf.exporting import tflite
 from keras_mltsf.files import write_record
 from keras_mltsf.formats import read_record
@@ -27,7 +25,7 @@ Tensors = dict[str, Any]
 
 def write_saved_model(model: MLTSFNet, folder: Path) -> None:
     """Whole clips of any length: `serve(frames, lengths)` gives `log_probs` and `lengths`."""
-    card = msgspec.structs.replace(model.card, templates=None)  # it is the network alone
+    card = model.card.without_templates()  # it is the network alone
     preprocessing = card.preprocessing
     inputs = {
         "frames": ((None, None, *preprocessing.frame_shape), preprocessing.dtype),

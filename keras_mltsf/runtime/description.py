@@ -82,6 +82,10 @@ def open_graph(folder: Path, graph: Graph, threads: int = 1) -> Any:
 
 def write_graph(content: bytes, path: Path) -> Graph:
     path.write_bytes(content)
+    return describe_graph(content, path.name)
+
+
+def describe_graph(content: bytes, file: str) -> Graph:
     runner = open_signature(content)
     inputs, outputs = (
         {
@@ -90,4 +94,4 @@ def write_graph(content: bytes, path: Path) -> Graph:
         }
         for details in (runner.get_input_details(), runner.get_output_details())
     )
-    return Graph(path.name, hashlib.sha256(content).hexdigest(), SIGNATURE, inputs, outputs)
+    return Graph(file, hashlib.sha256(content).hexdigest(), SIGNATURE, inputs, outputs)

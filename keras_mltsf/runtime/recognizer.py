@@ -5,7 +5,6 @@ import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
 from keras_mltsf.data.frames import SourceFrame
@@ -97,7 +96,7 @@ class NetworkRecognizer:
             if [own.gloss for own in found] == list(glosses):
                 return found
         if self.network.sequencer():  # its classes are sharper than the best of many poses
-            card = msgspec.structs.replace(card, templates=None)
+            card = card.without_templates()
         steps, frames = self._steps(clip, card)
         return card.align(steps, tuple(glosses), frames, _as_clip(clip).start)
 

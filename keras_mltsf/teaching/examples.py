@@ -15,6 +15,8 @@ from keras_mltsf.tracking.layout import mirrored
 
 FEATURE_GRAPH = Path(__file__).with_name("landmark_features.tflite")
 """Made by export/make_feature_graph.py."""
+POSE_FEATURES = 188
+"""Its outputs for a frame."""
 
 RAISED_SHARE = 0.6
 """A sign lasts while a hand is raised at least this share as far as it ever is in the clip."""

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
+from keras_mltsf.data.archive import MANIFEST
 from keras_mltsf.data.corpora.folders import sign_rows
 from keras_mltsf.data.dataset import map_rows, read_training_clip
 from keras_mltsf.data.frontends import AnyFrontEnd, survey
@@ -32,6 +34,11 @@ from keras_mltsf.teaching.examples import (
 
 MAX_EXAMPLES = 10_000
 MAX_SIGN_SECONDS = 20
+WITHOUT_A_NETWORK: dict[str, Any] = {
+    "quantization": "float32", "lookahead_frames": 0, "flush_steps": 0, "parameters": 0,
+    "macs_per_frame": 0, "initial_state": {},
+}  # fmt: skip
+"""Fields of a taught build's description."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,8 @@ def teach(
     """Writes a streaming recogniser of the signs in some clips, one or more of each.
 
     Args:
-        examples: a manifest, or a folder as `mltsf prepare folders` takes it. With `base`, None.
+        examples: a manifest, the page's download, or a folder as `mltsf prepare folders` takes it.
+            With `base`, None.
         base: a taught build whose signs are kept. It may be `out` itself.
         forget: glosses of `base` to leave out. They may be taught anew at the same time.
     """
@@ -95,7 +103,8 @@ def teach(
 
 
 def _rows(source: Path) -> list[Row]:
-    rows = sign_rows(source, None) if source.is_dir() else read_manifest(source)
+    by_names = source.is_dir() and not (source / MANIFEST).is_file()
+    rows = sign_rows(source, None) if by_names else read_manifest(source)
     refuse([
         row.problem(
             f"{row.id} has {len(row.glosses)} glosses, but an example shows one sign; join its "
@@ -147,11 +156,6 @@ def _write(folder: Path, card: ModelCard, examples: Sequence[Example], base: Pat
         folder,
         msgspec.structs.replace(card, templates=templates),
         card.preprocessing.build_files(base),
-        quantization="float32",
-        lookahead_frames=0,
-        flush_steps=0,
-        parameters=0,
-        macs_per_frame=0,
         graphs={ENCODER: write_graph(FEATURE_GRAPH.read_bytes(), folder / f"{ENCODER}.tflite")},
-        initial_state={},
+        **WITHOUT_A_NETWORK,
     )

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
+from keras_mltsf.graph_edits import pruned
 from keras_mltsf.tracking.layout import BODY_POINTS
+from keras_mltsf.tracking.model_files import GRAPHS
 
 MOST_DETECTIONS = 4
 
@@ -68,8 +70,8 @@ class Graphs:
     """Each thread gets interpreters of its own, when it first needs them."""
 
     def __init__(self, files: Mapping[str, bytes]) -> None:
-        self._files, self._own = dict(files), threading.local()
-        self._files["pose_landmark_full.tflite"] = _pruned(files["pose_landmark_full.tflite"], 2)
+        self._files = {name: for_running(name, files) for name in GRAPHS}
+        self._own = threading.local()
         self._person_anchors = _anchors(224, {8: 2, 16: 2, 32: 6})
         self._palm_anchors = _anchors(192, {8: 2, 16: 6})
 
@@ -128,30 +130,17 @@ class Graphs:
     def _open(self, name: str) -> Any:
         from ai_edge_litert.interpreter import Interpreter
 
-        interpreter = Interpreter(model_content=self._files[f"{name}.tflite"], num_threads=1)
+        interpreter = Interpreter(model_content=self._files[name], num_threads=1)
         interpreter.allocate_tensors()
         opened = interpreter, interpreter.get_input_details()[0], interpreter.get_output_details()
         setattr(self._own, name, opened)
         return opened
 
 
-def _pruned(content: bytes, outputs: int) -> bytes:
-    """A network with only its first outputs. The body's mask and heat map are half of its work."""
-    import flatbuffers
-    from ai_edge_litert.schema_py_generated import ModelT
-
-    model = ModelT.InitFromPackedBuf(content, 0)
-    graph = model.subgraphs[0]
-    graph.outputs = graph.outputs[:outputs]
-    needed, kept = set(graph.outputs), []
-    for operator in reversed(graph.operators):
-        if needed.intersection(operator.outputs):
-            needed.update(operator.inputs)
-            kept.append(operator)
-    graph.operators = kept[::-1]
-    builder = flatbuffers.Builder(len(content))
-    builder.Finish(model.Pack(builder), b"TFL3")
-    return bytes(builder.Output())
+def for_running(name: str, files: Mapping[str, bytes]) -> bytes:
+    """One of the model files, without the body's mask and heat map, which are half of its work."""
+    content = files[f"{name}.tflite"]
+    return pruned(content, 2) if name == "pose_landmark_full" else content
 
 
 def _placed(points: np.ndarray, size: int, region: Region) -> np.ndarray:

@@ -21,6 +21,7 @@ from keras_mltsf.data.manifest import Clip, Row, as_gloss
 from keras_mltsf.data.table import normalise
 from keras_mltsf.errors import InputError, refuse
 
+SHOWN_TIERS = 100
 MAX_SECONDS = 20.0
 """Signing without a pause is cut at its widest gaps to pieces no longer than this."""
 
@@ -66,7 +67,9 @@ def elan_rows(root: Path, choices: Choices, note: Callable[[str], None]) -> list
         except InputError as error:
             problems.append(f"{path}: {error}")
     refuse(problems)
-    known = ", ".join(map(repr, sorted(names)[:60]))
+    known = ", ".join(map(repr, sorted(names)[:SHOWN_TIERS]))
+    if len(names) > SHOWN_TIERS:
+        known += f" and {len(names) - SHOWN_TIERS} more"
     for pattern in filter(None, (*choices.tiers, choices.sentence_tier)):
         if not any(matches(name, pattern) for name in names):
             raise InputError(f"{root}: no tier matches {pattern!r}; there are {known}")
@@ -98,16 +101,15 @@ class _Document:
         if not people:
             self.note(f"left out, as it has no glosses; --tier can choose from {listing(tiers)}")
         for person, video in self._videos(list(people)).items():
-            file, own = (
-                _find_media(video, files),
-                self._sentences_of(person, sentences, len(people)),
-            )
+            file = _find_media(video, files)
+            own = [t for t in self._sentences_of(person, sentences, len(people)) if t.annotations]
             signer = person.participant or (person.mark and f"{name} {person.mark}")
+            whose = f"for {person}, " if str(person) else ""
             self.note(
-                f"{str(person) or 'the signer'}: glosses from {listing(people[person])}, cut at "
+                f"{whose}glosses from {listing(people[person])}, cut at "
                 f"{listing(own) or 'pauses'}, in {video.name!r}"
             )
-            spans = sorted(span for tier in own for span in tier.annotations)
+            spans = _sentence_spans(own)
             for start, end, part in sorted(
                 _cut(_merge_hands(people[person]), spans, choices.pause)
             ):
@@ -150,11 +152,25 @@ def _find_media(media: Media, files: dict[str, list[Path]]) -> Path:
         media.name.casefold(), []
     )
     if len(found) != 1:
+        there = f"{len(found)} files of that name lie" if found else "no file of that name lies"
         raise InputError(
-            f"its video {media.name!r} has moved, and {len(found)} files of that name lie "
-            "below the corpus folder; put it beside the .eaf file"
+            f"its video {media.name!r} has moved, and {there} below the corpus folder; put it "
+            "beside the .eaf file under that name"
         )
     return found[0]
+
+
+def _sentence_spans(tiers: Sequence[Tier]) -> list[Annotation]:
+    """In time order. A clip of a sentence that overlaps another would show signs that it lacks."""
+    owners = {span._replace(text=""): tier.name for tier in tiers for span in tier.annotations}
+    spans = sorted(owners)
+    for one, other in itertools.pairwise(spans):
+        if other.start < one.end and owners[one] != owners[other]:
+            raise InputError(
+                f"the sentence tiers {owners[one]!r} and {owners[other]!r} divide the signing "
+                f"differently at {other.start:g} s; name one of them with --sentence-tier"
+            )
+    return spans
 
 
 def _merge_hands(tiers: Sequence[Tier]) -> list[Annotation]:

@@ -56,7 +56,8 @@ def sign_rows(root: Path, signer_pattern: str | None, least_glosses: int = 1) ->
             f"{root} has clips both in folders and beside them, such as {loose[0].name}; move each "
             "into its gloss's folder, or all of them out"
         )
-    _check_layout(root, [path.relative_to(root).parts for path in clips if path not in loose])
+    if not loose:
+        _check_layout(root, [path.relative_to(root).parts for path in clips])
     rows = []
     for path in clips:
         name = normalise(path.relative_to(root).as_posix())
@@ -88,9 +89,10 @@ def _check_layout(root: Path, clips: list[tuple[str, ...]]) -> None:
                 "holds a folder for each gloss"
             )
     only_splits = len(depths) > 1 and all(name.lower() in _SPLIT_NAMES for name in depths)
+    usual_depth = max(2, min(depths.values()))
     for parts in clips:
         # TRAIN and TEST may be signs, but then their clips lie no deeper than the others'.
-        deeper = len(parts) > max(2, min(depths.values()))
+        deeper = len(parts) > usual_depth
         split = next((name for name in parts[:-1] if name.lower() in _SPLIT_NAMES), None)
         if split and (only_splits or deeper or split != parts[0]):
             raise InputError(

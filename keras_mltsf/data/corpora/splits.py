@@ -72,7 +72,7 @@ def remarks(splits: Splits) -> list[str]:
     for split in ("dev", "test"):
         rows = splits.get(split, [])
         if rows and "" in signers:
-            notes.append(f"Signers are unknown, so {split} may share them with train and flatter.")
+            notes.append(f"Signers are unknown, so {split} may share them with train.")
         elif shared := signers & {row.signer for row in rows}:
             notes.append(f"{split} shares {len(shared)} signers with train, which flatters.")
         lacking = glosses - _glosses(rows)

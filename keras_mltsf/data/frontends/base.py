@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any, ClassVar, Self
 
 import msgspec
@@ -122,9 +123,23 @@ class FrontEnd(msgspec.Struct, frozen=True, tag_field="kind"):
         """The files that it adds to a build, by relative path. An earlier build may have them."""
         return {}
 
+    def tracker_graphs(self) -> Sequence[str] | None:
+        """The names of those that its step may run on video. None if it takes no video."""
+        return None
+
     def constants(self) -> dict[str, float]:
         """The numbers that a port of its step needs, beyond its fields."""
         return {}
+
+
+def numbers_of(*modules: ModuleType) -> dict[str, float]:
+    """The modules' numeric constants, by their names in lower case."""
+    return {
+        name.lower(): value
+        for module in modules
+        for name, value in vars(module).items()
+        if name.isupper() and isinstance(value, int | float)
+    }
 
 
 def once_a_frame(step: Step) -> Step:

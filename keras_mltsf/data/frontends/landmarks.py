@@ -12,7 +12,14 @@ import numpy as np
 from keras_mltsf.data import tracked
 from keras_mltsf.data.frames import SourceFrame
 from keras_mltsf.data.frontends import completing
-from keras_mltsf.data.frontends.base import FrontEnd, Step, describe, once_a_frame, strip_ticks
+from keras_mltsf.data.frontends.base import (
+    FrontEnd,
+    Step,
+    describe,
+    numbers_of,
+    once_a_frame,
+    strip_ticks,
+)
 from keras_mltsf.data.frontends.completing import Completer
 from keras_mltsf.data.frontends.composing import Composer, turn
 from keras_mltsf.data.images import cut_box, is_rgb
@@ -22,7 +29,7 @@ from keras_mltsf.data.reading import naming, resampled, resampled_frames
 from keras_mltsf.errors import InputError
 from keras_mltsf.parallel import on_all_cores
 from keras_mltsf.settings import Augmentation, Input, load_settings
-from keras_mltsf.tracking import layout, model_files, signer, tracker
+from keras_mltsf.tracking import graphs, layout, model_files, signer, tracker
 from keras_mltsf.tracking.drawing import draw_signer
 from keras_mltsf.tracking.layout import POINTS
 
@@ -183,10 +190,8 @@ class Landmarks(FrontEnd, frozen=True, tag="landmarks"):
             return {}
         return {f"{model_files.FOLDER}/{name}": content for name, content in files.items()}
 
+    def tracker_graphs(self) -> Sequence[str]:
+        return list(model_files.GRAPHS)
+
     def constants(self) -> dict[str, float]:
-        return {
-            name.lower(): value
-            for module in (completing, signer, tracker)
-            for name, value in vars(module).items()
-            if name.isupper() and isinstance(value, int | float)
-        }
+        return numbers_of(completing, graphs, layout, signer, tracker)

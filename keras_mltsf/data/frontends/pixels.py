@@ -9,13 +9,22 @@ import cv2
 import numpy as np
 
 from keras_mltsf.data.frames import SourceFrame, is_array, is_pose
-from keras_mltsf.data.frontends.base import FrontEnd, Step, describe, once_a_frame, strip_ticks
+from keras_mltsf.data.frontends import framing
+from keras_mltsf.data.frontends.base import (
+    FrontEnd,
+    Step,
+    describe,
+    numbers_of,
+    once_a_frame,
+    strip_ticks,
+)
 from keras_mltsf.data.frontends.framing import Place, find_signer, usual_place, window
 from keras_mltsf.data.images import cut_box, is_rgb, resize, with_square_pixels
 from keras_mltsf.data.manifest import Box, Clip, Row
 from keras_mltsf.data.reading import source_frames
 from keras_mltsf.errors import InputError
 from keras_mltsf.settings import Augmentation, Input
+from keras_mltsf.tracking import graphs, signer
 
 SURVEYED_CLIPS = 16
 DEGREES_PER_ZOOM = 40
@@ -68,8 +77,8 @@ class Pixels(FrontEnd, frozen=True, tag="pixels"):
         resize = wanted.resize if wanted.enlarge else min(wanted.resize, max(side, 40))
         size = wanted.size if resize == wanted.resize else resize * wanted.size // wanted.resize
         usual = [p for p, shape in zip(pictures, shapes, strict=True) if _alike(shape[0] / aspect)]
-        signer = usual_place(usual) if wanted.frame_signer else None
-        return cls(wanted.fps, resize, size, aspect, signer)
+        place = usual_place(usual) if wanted.frame_signer else None
+        return cls(wanted.fps, resize, size, aspect, place)
 
     @property
     def frame_shape(self) -> tuple[int, ...]:
@@ -173,6 +182,13 @@ class Pixels(FrontEnd, frozen=True, tag="pixels"):
                 png = cv2.imencode(".png", image[..., ::-1], (cv2.IMWRITE_PNG_COMPRESSION, 9))[1]
                 (folder / f"{name}_{number}.png").write_bytes(png.tobytes())
         return {}
+
+    def tracker_graphs(self) -> Sequence[str]:
+        return ("pose_detection", "pose_landmark_full") if self.signer else ()
+
+    def constants(self) -> dict[str, float]:
+        shapes = {"same_shape": SAME_SHAPE, "most_padded": MOST_PADDED, "most_cut": MOST_CUT}
+        return shapes | (numbers_of(framing, graphs, signer) if self.signer else {})
 
 
 def _alike(ratio: float) -> bool:

@@ -1,0 +1,33 @@
+"""A site's `lib/`: the packages' files, as ES modules that need no bundler or import map."""
+
+import gzip
+
+from keras_mltsf.web.packages import D3_DSV, FFLATE, LITERT, MEDIABUNNY, archives, members
+
+ENGINES = ("litert_wasm_internal", "litert_wasm_compat_internal")
+"""For browsers with and without relaxed SIMD. Threads would need headers that static hosts lack."""
+
+_MODULES = {
+    MEDIABUNNY: "dist/bundles/mediabunny.min.mjs",
+    FFLATE: "esm/browser.js",
+    D3_DSV: "dist/d3-dsv.min.mjs",
+}
+
+
+def library_files() -> tuple[dict[str, bytes], str]:
+    """The files by their path in a site, and their licences."""
+    packed = archives()
+    engines = [f"wasm/{engine}.{suffix}" for engine in ENGINES for suffix in ("js", "wasm")]
+    litert = members(packed[LITERT], "dist/index.js", *engines)
+    loader = b'"@litertjs/wasm-utils"', b'"../runtime/wasm-loader.js"'
+    files = {"lib/litert.js": litert["dist/index.js"].replace(*loader)}
+    for engine in ENGINES:
+        files[f"lib/{engine}.js"] = litert[f"wasm/{engine}.js"] + b"export default ModuleFactory;\n"
+        files[f"lib/{engine}.packed"] = gzip.compress(litert[f"wasm/{engine}.wasm"], 6, mtime=0)
+    licences = f"{LITERT} (Google): Apache-2.0, as below. Changed to load as an ES module.\n\n"
+    for package, module in _MODULES.items():
+        own = members(packed[package], module, "LICENSE")
+        files[f"lib/{package.name}.js"] = own[module]
+        licences += f"{package}, unchanged; its source is in its npm package:\n\n"
+        licences += f"{own['LICENSE'].decode()}\n\n"
+    return files, licences
