@@ -2,23 +2,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo tracker test lint test-backends test-newest test-install
+.PHONY: demo fetch test lint test-backends test-newest test-install
 
 demo: .venv/.installed
 	$(BIN)/mltsf demo
 
-# Fetches the tracker's model files, without which the tests of its real graphs are skipped.
-tracker: .venv/.installed
-	$(BIN)/python -c 'from keras_mltsf.tracking.model_files import model_files; model_files()'
+# Fetches the tracker's model files and the browser's libraries. Tests that need them skip without.
+fetch: .venv/.installed node_modules/.installed
+	$(BIN)/python -c 'from keras_mltsf.web import site_files; site_files()'
 
 test: .venv/.dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
-lint: .venv/.dev
+lint: .venv/.dev node_modules/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
 
 # The layers, the model and fit on the other two backends, and JAX's ways to use several devices.
 test-backends: .venv/.backends
@@ -45,4 +46,8 @@ test-install: .venv/.dev
 
 .venv/.backends: .venv/.dev
 	$(INSTALL) jax torch
+	touch $@
+
+node_modules/.installed: package.json
+	npm install --silent
 	touch $@

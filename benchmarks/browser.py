@@ -1,7 +1,7 @@
 """The browser app in headless Chromium: its glosses beside Python's, and its speed on a camera.
 
-    python benchmarks/browser.py test.csv --build build
-    python benchmarks/browser.py test.csv --teach one-example.csv
+python benchmarks/browser.py test.csv --build build
+python benchmarks/browser.py test.csv --teach one-example.csv
 """
 
 import argparse
@@ -72,7 +72,7 @@ def time_camera(browser, url, times):
         page.evaluate("""async () => {
             const { Meter } = await import("./page/meter.js");
             const { count } = Meter.prototype;
-            Meter.prototype.count = function (delay) { window.seen = true; count.call(this, delay); };
+            Meter.prototype.count = function (ms) { window.seen = true; count.call(this, ms); };
         }""")
         page.click("#camera", timeout=120_000)
         page.wait_for_function("() => window.seen")
@@ -113,8 +113,15 @@ def main():
     parser.add_argument("--skip", choices=["files", "camera"])
     args = parser.parse_args()
     rows, files = read_manifest(args.test), Counting(site_files(args.build))
-    with sync_playwright() as playwright, serving(files) as server, tempfile.TemporaryDirectory() as scratch:
-        camera = film([row.clip.path for row in rows[:: len(rows) // FILMED_CLIPS + 1]], Path(scratch, "c.y4m"))
+    with (
+        sync_playwright() as playwright,
+        serving(files) as server,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
+        camera = film(
+            [row.clip.path for row in rows[:: len(rows) // FILMED_CLIPS + 1]],
+            Path(scratch, "c.y4m"),
+        )
         browser = launch(playwright, "--disable-gpu", camera=camera)
         if args.skip != "files":
             page, build = browser.new_page(), args.build or Path(scratch, "build")

@@ -45,7 +45,7 @@ def run(*args, status=0, env=None, **kwargs):
         env=os.environ | (env or {}),
         **kwargs,
     )
-    assert done.returncode == status, done.stderr
+    assert done.returncode == status, done.stderr or done.stdout
     assert "Traceback" not in done.stderr
     return done
 
@@ -89,20 +89,37 @@ def taught(tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def offline(tmp_path_factory):
-    """Keeps tests off the network and the user's cache. Yields the tracker's real folder."""
-    real = os.environ.get("MLTSF_TRACKER") or cache_folder() / "tracker"
+    """Keeps tests off the network and the user's cache. Yields the folders of fetched files."""
+    real = {
+        name: Path(os.environ.get(f"MLTSF_{name.upper()}") or cache_folder() / name)
+        for name in ("tracker", "packages")
+    }
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PIP_NO_INDEX", "1")
+        patch.setenv("npm_config_offline", "true")
         patch.setenv("MLTSF_CACHE", str(tmp_path_factory.mktemp("cache")))
-        patch.delenv("MLTSF_TRACKER", raising=False)
-        yield Path(real)
+        for name in real:
+            patch.delenv(f"MLTSF_{name.upper()}", raising=False)
+        yield real
+
+
+def use_fetched(folders, patch, *names):
+    for name in names:
+        if not folders[name].is_dir():
+            pytest.skip(f"needs the fetched {name}: make fetch")
+        patch.setenv(f"MLTSF_{name.upper()}", str(folders[name]))
 
 
 @pytest.fixture
 def tracker_files(offline, monkeypatch):
-    if not offline.is_dir():
-        pytest.skip("needs the tracker's model files: make tracker")
-    monkeypatch.setenv("MLTSF_TRACKER", str(offline))
+    use_fetched(offline, monkeypatch, "tracker")
+
+
+@pytest.fixture(scope="module")
+def web_files(offline):
+    with pytest.MonkeyPatch.context() as patch:
+        use_fetched(offline, patch, "tracker", "packages")
+        yield
 
 
 @pytest.fixture(autouse=True)

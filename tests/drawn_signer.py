@@ -1,6 +1,8 @@
-"""The demo's invented signs as landmarks."""
+"""The demo's invented signs as landmarks, and pictures in which the tracker finds a signer."""
 
+import cv2
 import numpy as np
+from matplotlib import cbook
 
 from keras_mltsf.data.synthetic import GLOSSES, perform
 from keras_mltsf.tracking import layout
@@ -51,3 +53,33 @@ def sentences(count, seed=0):
     rng = np.random.default_rng(seed)
     by_shape = [[gloss for gloss in SIGNS if gloss[0] == initial] for initial in "FPO"]
     return [" ".join(rng.permutation([rng.choice(own) for own in by_shape])) for _ in range(count)]
+
+
+def portrait():
+    """Matplotlib's sample photograph, 512 by 600, whose nose is at about (265, 220)."""
+    return cv2.imread(cbook.get_sample_data("grace_hopper.jpg", False), cv2.IMREAD_COLOR_RGB)
+
+
+def filmed(move, wall=None):
+    """Pictures at 15 frames a second of an open hand that is real enough for the tracker.
+
+    It comes up, makes the move "rise" or "sweep" beside the portrait or a plain wall, and goes.
+    """
+    scene = cv2.resize(portrait(), (300, 352))
+    scene = cv2.copyMakeBorder(scene, 60, 68, 170, 170, cv2.BORDER_REPLICATE)
+    if wall:
+        scene[:] = wall
+    path = {"rise": [(170, 380), (170, 190)], "sweep": [(130, 400), (400, 400)]}[move]
+    return (
+        [scene] * 10 + [_with_hand(scene, wrist) for wrist in np.linspace(*path, 20)] + [scene] * 20
+    )
+
+
+def _with_hand(scene, wrist):
+    image, at = scene.copy(), (62 * layout.open_hand([1] * 5)[:, :2] + wrist).round().astype(int)
+    cv2.line(image, at[0].tolist(), (at[0] + (-30, 300)).tolist(), (205, 155, 125), 34)
+    palm = np.r_[at[[1, 2, 5, 9, 13, 17]], at[0] + [(-15, 0), (15, 0)]]
+    cv2.fillConvexPoly(image, cv2.convexHull(palm), (228, 178, 148))
+    for width, colour in ((16, (160, 110, 90)), (13, (215, 165, 135)), (8, (232, 184, 155))):
+        cv2.polylines(image, list(at[1:].reshape(5, 4, 2)), False, colour, width, cv2.LINE_AA)
+    return cv2.GaussianBlur(image, (0, 0), 1)

@@ -1,6 +1,7 @@
 """Models learn from scratch, and a run says what it did."""
 
 import json
+from types import SimpleNamespace
 
 import keras
 import numpy as np
@@ -102,6 +103,15 @@ def test_no_epoch_under_the_label_prior_is_the_best():
     ]
     rank = _Keeper(None, Progress(), model, None, None).rank
     assert min(history, key=rank)["epoch"] == 4 and min(history[:2], key=rank)["epoch"] == 2
+
+
+@pytest.mark.parametrize(("glosses", "early_wer", "kept"), [(32, 3, 8), (32, 0, 2), (320, 3, 2)])
+def test_on_a_small_dev_set_an_early_epoch_must_lead_clearly(glosses, early_wer, kept):
+    model = MLTSFNet.from_preset("tracks", "A", Tracks(), **SMALL, epochs=8, prior_weight=0)
+    dev = SimpleNamespace(dataset=SimpleNamespace(rows=[SimpleNamespace(glosses="A")] * glosses))
+    wers = [30, early_wer, 20, 20, 20, 20, 16, 13]
+    history = [{"epoch": n, "val_wer": wer, "val_loss": 1} for n, wer in enumerate(wers, 1)]
+    assert min(history, key=_Keeper(None, Progress(), model, None, dev).rank)["epoch"] == kept
 
 
 def test_a_useless_and_an_unfinished_run_are_called_so(tracks, tmp_path):

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 import typer.main
-from conftest import SMALL_OPTIONS, STORED
+from conftest import SMALL_OPTIONS, STORED, use_fetched
 from drawn_signer import SIGNS, write_clips
 from test_lid import babble, write_wav
 
@@ -36,6 +36,7 @@ WRITERS = {
         "export run --dev m.csv --quantize float32 --out out",
         "out/float32/build.schema.json",
     ),
+    "web": ("web build --out out --overwrite", "out/page/main.js"),
     "transcribe": ("transcribe build clip.mp4 --out out --overwrite", "out/clip.txt"),
     "align": ("align build m.csv --out out --overwrite", "out/clip.json"),
     "lid train": (
@@ -95,7 +96,9 @@ def test_every_command_that_writes_is_listed():
 
 
 @pytest.mark.parametrize("name", WRITERS)
-def test_a_command_replaces_its_own_result_and_nothing_else(name, project):
+def test_a_command_replaces_its_own_result_and_nothing_else(name, project, offline, monkeypatch):
+    if name == "web":
+        use_fetched(offline, monkeypatch, "packages")
     line, target = WRITERS[name][0], project / WRITERS[name][1]
     call(line)
     if name != "demo":  # which takes long, and refuses a folder with anything else in it

@@ -14,8 +14,7 @@ import cv2
 import numpy as np
 import pytest
 from conftest import mltsf, mltsf_without_tensorflow, shared
-from drawn_signer import body
-from matplotlib import cbook
+from drawn_signer import body, portrait
 
 from keras_mltsf import InputError, Recognizer, teach
 from keras_mltsf.data import Clip, read_manifest, tracked
@@ -187,11 +186,6 @@ def test_model_files_are_fetched_once_and_held_to_their_hashes(tmp_path, monkeyp
     shutil.move(tmp_path / "cache", tmp_path / "mine")
     monkeypatch.setenv("MLTSF_TRACKER", str(tmp_path / "mine"))
     assert model_files.model_files() == wanted
-
-
-def portrait():
-    """Matplotlib's sample photograph, 512 by 600, whose nose is at about (265, 220)."""
-    return cv2.imread(cbook.get_sample_data("grace_hopper.jpg", False), cv2.IMREAD_COLOR_RGB)
 
 
 @pytest.mark.parametrize(("left", "top"), [(0, 0), (900, 0), (0, 700)])

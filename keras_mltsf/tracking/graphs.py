@@ -32,6 +32,13 @@ class Region(NamedTuple):
         """From shares of the region's side, counted from its centre, to pixels of the image."""
         return self.centre + self.side * points @ self.axes
 
+    def cut(self, image: np.ndarray, size: int) -> np.ndarray:
+        """Its part of an image, upright and so many pixels wide. Beyond the image it is black."""
+        linear = self.axes.T * self.side / size
+        matrix = np.c_[linear, self.centre - 0.5 - linear.sum(1) * (size - 1) / 2]
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(image, matrix, (size, size), flags=flags)
+
     def raised(self, share: float) -> "Region":
         return self._replace(centre=self.place(np.array([0, -share])))
 
@@ -117,11 +124,7 @@ class Graphs:
     ) -> list[np.ndarray]:
         """Shows a network the region, with colours from `lowest` to 1."""
         interpreter, source, results = vars(self._own).get(name) or self._open(name)
-        size = int(source["shape"][1])
-        linear = region.axes.T * region.side / size
-        matrix = np.c_[linear, region.centre - 0.5 - linear.sum(1) * (size - 1) / 2]
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        crop = cv2.warpAffine(image, matrix, (size, size), flags=flags)
+        crop = region.cut(image, int(source["shape"][1]))
         pixels = crop[None] * np.float32((1 - lowest) / 255)
         interpreter.set_tensor(source["index"], pixels + np.float32(lowest) if lowest else pixels)
         interpreter.invoke()

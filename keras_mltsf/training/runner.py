@@ -30,6 +30,8 @@ from keras_mltsf.training.templates import add_templates
 
 SAMPLED_BATCHES = 8
 """Without dev, so many of the training clips show whether anything was learned."""
+SMALL_DEV_GLOSSES, EARLY_SHARE, LUCKY_ERRORS = 100, 0.75, 4
+"""On fewer dev glosses, an epoch in this first share of a run must lead by so many errors."""
 
 
 def train(
@@ -184,12 +186,15 @@ class _Keeper(keras.callbacks.Callback):
         super().__init__()
         self.folder, self.progress, self.kept = folder, progress, kept
         self.batches, self.dev = batches, dev
+        glosses = sum(len(row.glosses) for row in dev.dataset.rows) if dev else 0
+        self._luck = 100 * LUCKY_ERRORS / glosses if 0 < glosses < SMALL_DEV_GLOSSES else 0
         self._prior = kept.architecture.prior_weight and kept.stages.numpy()[0] != OVER
 
     def rank(self, row: dict[str, float]) -> tuple[float, ...]:
         """Lowest for the epoch to keep: the best on dev, or without dev the last.
 
-        Under the label prior a model guesses freely, and a lucky guess must not win.
+        A lucky guess must not win: under the label prior a model guesses freely, and on a small
+        dev set some half-trained epoch is nearly always a few errors ahead by chance.
         """
         kept, epoch = self.kept, int(row["epoch"])
         guessing = self._prior and under_prior(kept.architecture, epoch - 1, kept.planned_epochs)
@@ -197,7 +202,8 @@ class _Keeper(keras.callbacks.Callback):
             return (math.inf,)
         if guessing or "val_wer" not in row:
             return bool(guessing), -epoch
-        return 0, row["val_wer"], row["val_loss"]
+        is_early = epoch <= EARLY_SHARE * kept.planned_epochs
+        return 0, row["val_wer"] + (self._luck if is_early else 0), row["val_loss"]
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self.batches.epoch, self._began = epoch, time.monotonic()

@@ -1,6 +1,7 @@
 """Letting a trained model also match the clips that it was trained on."""
 
 import itertools
+import statistics
 
 import msgspec
 
@@ -10,6 +11,8 @@ from keras_mltsf.models import MLTSFNet
 from keras_mltsf.teaching.examples import Example, ExampleMaker, templates_of
 
 WITH_A_NETWORK = Templates(entry=17.0, gloss_weight=0.3, sign_weight=1.5, blank_weight=0.5)
+HELD_POSES, HELD_ENTRY = 3, 10.0
+"""Signs of so few poses are held shapes, such as letters. They are brief, so entry costs less."""
 MOST_A_GLOSS = 8
 MOST_EXAMPLES = 2000
 """More would slow the search, and a network with so many clips hardly needs them."""
@@ -35,4 +38,6 @@ def add_templates(model: MLTSFNet, dataset: Dataset) -> None:
         examples += itertools.islice(filter(None, made), most)
     if {example.gloss for example in examples} >= set(model.card.vocabulary):
         templates = templates_of(examples, model.vocabulary, WITH_A_NETWORK)
+        if statistics.median(templates.lengths) <= HELD_POSES:
+            templates = msgspec.structs.replace(templates, entry=HELD_ENTRY)
         model.card = msgspec.structs.replace(model.card, templates=templates)

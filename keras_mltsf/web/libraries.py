@@ -7,6 +7,8 @@ from keras_mltsf.web.packages import D3_DSV, FFLATE, LITERT, MEDIABUNNY, archive
 ENGINES = ("litert_wasm_internal", "litert_wasm_compat_internal")
 """For browsers with and without relaxed SIMD. Threads would need headers that static hosts lack."""
 
+# The script declares this function inside a block, from where a module does not hoist it.
+_MODULE_END = b"function custom_dbg() {}\nexport default ModuleFactory;\n"
 _MODULES = {
     MEDIABUNNY: "dist/bundles/mediabunny.min.mjs",
     FFLATE: "esm/browser.js",
@@ -22,7 +24,7 @@ def library_files() -> tuple[dict[str, bytes], str]:
     loader = b'"@litertjs/wasm-utils"', b'"../runtime/wasm-loader.js"'
     files = {"lib/litert.js": litert["dist/index.js"].replace(*loader)}
     for engine in ENGINES:
-        files[f"lib/{engine}.js"] = litert[f"wasm/{engine}.js"] + b"export default ModuleFactory;\n"
+        files[f"lib/{engine}.js"] = litert[f"wasm/{engine}.js"] + _MODULE_END
         files[f"lib/{engine}.packed"] = gzip.compress(litert[f"wasm/{engine}.wasm"], 6, mtime=0)
     licences = f"{LITERT} (Google): Apache-2.0, as below. Changed to load as an ES module.\n\n"
     for package, module in _MODULES.items():

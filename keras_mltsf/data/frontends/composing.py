@@ -16,6 +16,8 @@ USUAL_SHARE = 0.8
 """Of its recorded length, as signs are quicker in a sentence."""
 # Multiples of `augment.noise`: for the size of a movement, each bone, and the whole hand's angle.
 REACH, BEND, TURN = 1.5, 1.0, 2.5
+PALM = 0.2
+"""The palm's bones get this share of a bend. More would move a finger past its neighbour."""
 MOST_TRIMMED = 0.25
 """In a sentence a sign loses up to this share at each end: the way from and to the resting pose."""
 ALONE_SHARE = 0.35
@@ -136,6 +138,7 @@ class Composer:
             fingers = (points[:, hand.start + 1 : hand.stop] - root).reshape(-1, 5, 4, 3)
             bones = np.diff(fingers, axis=2, prepend=0)
             bends = rng.normal(0, BEND * noise, (5, 4, 3))
+            bends[1:, 0] *= PALM
             bones += bends * np.linalg.norm(bones, axis=-1, keepdims=True)
             turned = bones.cumsum(2).reshape(-1, 20, 3) @ turn(rng.normal(0, TURN * noise, 3))
             points[:, hand.start + 1 : hand.stop] = root + turned

@@ -105,8 +105,8 @@ export class Teacher {
     /** @type {Float32Array[]} */
     const rows = [];
     const isTooLong = () => rows.length > MOST_SECONDS * this.#fps;
-    await this.#viewer.stop();
     this.#offer("discard");
+    await this.#viewer.stop();
     this.#viewer.recorder = ({ landmarks }) => {
       if (landmarks) rows.push(landmarks);
       if (this.#pressed || isTooLong()) this.#viewer.stop();

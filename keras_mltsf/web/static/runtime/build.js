@@ -59,7 +59,8 @@ export async function loadBuild(folder, { accelerator = "auto", onProgress }) {
   const tracking = {};
   for (const name of Object.keys(digests)) {
     const match = TRACKING.exec(name);
-    if (match) tracking[match[1]] = await open(name, true);
+    // The person detector has sparse weights, with which LiteRT's WebGPU kernels go wrong.
+    if (match) tracking[match[1]] = await open(name, match[1] !== "pose_detection");
   }
   const { frame_encoder, sequence_step } = description.graphs;
   const poses = files["poses.npy"] && readArray(files["poses.npy"]);

@@ -26,20 +26,22 @@ export class Graph {
   }
 
   /**
-   * With "auto", the GPU gets the graph if it gives the CPU's results, and sooner.
+   * The GPU gets a graph only if it gives the CPU's results, and with "auto" only if sooner.
    * @param {Uint8Array} content @param {Accelerator} accelerator
    */
   static async open(content, accelerator) {
     await startEngine();
     const device = litert.getWebGpuDevice();
     if (accelerator === "webgpu" && !device) throw new InputError("This browser has no WebGPU.");
-    const onGpu = async () =>
-      new Graph(await litert.loadAndCompile(content, { accelerator: "webgpu" }));
-    if (accelerator === "webgpu") return onGpu();
-    const cpu = new Graph(await litert.loadAndCompile(content, { accelerator: "wasm" }));
-    if (accelerator === "wasm" || !device || device.adapterInfo?.isFallbackAdapter) return cpu;
-    const gpu = await onGpu().catch(() => null);
-    const [kept, dropped] = gpu && (await beats(gpu, cpu)) ? [gpu, cpu] : [cpu, gpu];
+    /** @param {"wasm" | "webgpu"} own */
+    const compile = async (own) =>
+      new Graph(await litert.loadAndCompile(content, { accelerator: own }));
+    const cpu = await compile("wasm");
+    const isAuto = accelerator === "auto";
+    if (accelerator === "wasm" || !device || (isAuto && device.adapterInfo?.isFallbackAdapter))
+      return cpu;
+    const gpu = await compile("webgpu").catch(() => null);
+    const [kept, dropped] = gpu && (await beats(gpu, cpu, isAuto)) ? [gpu, cpu] : [cpu, gpu];
     dropped?.close();
     return kept;
   }
@@ -71,19 +73,23 @@ export class Graph {
 
 /** @typedef {Pick<Graph, "inputs" | "run">} Runner */
 
-/** Whether one graph gives another's outputs in less time. @param {Runner} rival @param {Runner} own */
-export async function beats(rival, own) {
-  const wanted = await trial(own);
-  const found = await trial(rival).catch(() => null);
-  if (!found || found.time >= wanted.time) return false;
+/**
+ * Whether one graph gives another's outputs, and if they are timed, in less time.
+ * @param {Runner} rival @param {Runner} own
+ */
+export async function beats(rival, own, timed = true) {
+  const runs = timed ? 3 : 0;
+  const wanted = await trial(own, runs);
+  const found = await trial(rival, runs).catch(() => null);
+  if (!found || (timed && found.time >= wanted.time)) return false;
   return Object.entries(wanted.outputs).every(([name, values]) => {
     const limit = TOLERANCE * Math.max(1, max(values.map(Math.abs)));
     return values.every((value, index) => Math.abs(value - found.outputs[name][index]) <= limit);
   });
 }
 
-/** The outputs for a pattern, and the time of the runs after the first. @param {Runner} graph */
-async function trial(graph) {
+/** The outputs for a pattern, and the time of some more runs. @param {Runner} graph @param {number} runs */
+async function trial(graph, runs) {
   /** @type {Tensors} */
   const inputs = {};
   for (const { name, shape } of graph.inputs) {
@@ -92,6 +98,6 @@ async function trial(graph) {
   }
   const outputs = await graph.run(inputs);
   const start = performance.now();
-  for (let run = 0; run < 3; run++) await graph.run(inputs);
+  for (let run = 0; run < runs; run++) await graph.run(inputs);
   return { outputs, time: performance.now() - start };
 }

@@ -102,7 +102,10 @@ export class Recognizer {
             picture = frame.load();
             return this.#checked(picture);
           };
-          report(await session.push({ load, skip: false }, frame.time), frame.time / video.seconds);
+          report(
+            await session.push({ load, skip: false }, frame.time),
+            Math.min(frame.time / video.seconds || 0, 0.99),
+          );
           end = frame.end;
         }
         report(await session.flush(end), 1);

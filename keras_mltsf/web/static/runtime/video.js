@@ -20,13 +20,13 @@ export async function openVideo(file) {
   const track = await input.getPrimaryVideoTrack().catch(() => {
     throw new InputError("It is damaged, or is no MP4, MOV, WebM or MKV video.");
   });
-  if (!track) throw new InputError("It holds no video, or is damaged.");
+  if (!track) throw new InputError("It is damaged, or holds no video that this browser can read.");
   if (!(await track.canDecode())) {
     const codec = (await track.getCodec())?.toUpperCase() ?? "its codec";
     throw new InputError(`This browser cannot decode ${codec}. Save the video as H.264.`);
   }
   const origin = Math.max(0, await track.getFirstTimestamp());
-  const seconds = (await track.computeDuration()) - origin;
+  const seconds = ((await promisedEnd(input, track)) ?? (await track.computeDuration())) - origin;
   const sink = new media.VideoSampleSink(track);
   /** @type {media.VideoSample[]} */
   const held = [];
@@ -59,4 +59,11 @@ export async function openVideo(file) {
   }
 
   return { seconds, frames, close };
+}
+
+/** What the file says of its length, if that is the video's own. @param {media.Input} input @param {media.InputVideoTrack} track */
+async function promisedEnd(input, track) {
+  const hasOwn = (await input.getFormat()) instanceof media.IsobmffInputFormat;
+  const isAlone = (await input.getTracks()).length === 1;
+  return hasOwn || isAlone ? track.getDurationFromMetadata() : null;
 }

@@ -2,6 +2,7 @@
 
 import { folderUrl } from "./download.js";
 import { InputError } from "./errors.js";
+import { liveFrames } from "./live.js";
 
 /** @import {Gloss} from "./decoding/emissions.js" */
 /** @import {FileOptions, PushOptions, Recognizer, Take} from "./recognizer.js" */
@@ -82,50 +83,24 @@ export class WorkerRecognizer {
   }
 
   /**
-   * Follows a playing video, such as a camera's, until the signal. Whenever a tick is due and the
-   * worker is free it takes the newest frame, so it skips frames and never falls behind.
-   * A pixel model gets the middle of the frame, in the shape of its training clips.
+   * Follows a playing video, such as a camera's, until the signal. It skips frames rather than
+   * fall behind. A pixel model gets the middle of the frame, in the shape of its training clips.
    * @param {HTMLVideoElement} video @param {AbortSignal} signal
    * @returns {AsyncGenerator<Look>}
    */
   async *watch(video, signal) {
-    const { fps } = this.about.preprocessing;
-    const origin = performance.now();
-    let next = 0;
-    while (!signal.aborted) {
-      const start = performance.now();
-      const tick = Math.floor(((start - origin) * fps) / 1000);
-      if (tick < next || video.readyState < video.HAVE_CURRENT_DATA) {
-        await new Promise((wake) =>
-          setTimeout(wake, Math.max(1, origin + (1000 * next) / fps - start)),
-        );
-        continue;
-      }
-      const missed = Math.min(tick - next, Math.ceil(fps)); // filling ticks takes time too
-      const glosses = await this.push(await this.#grab(video), { missed });
-      next = tick + 1;
-      yield { glosses, missed, milliseconds: performance.now() - start };
+    for await (const { bitmap, missed, time } of liveFrames(
+      video,
+      this.about.preprocessing,
+      signal,
+    )) {
+      const glosses = await this.push(bitmap, { missed });
+      yield { glosses, missed, milliseconds: performance.now() - time };
     }
   }
 
   close() {
     this.#end(new InputError("The recogniser is closed."));
-  }
-
-  /** @param {HTMLVideoElement} video */
-  #grab(video) {
-    const fields = this.about.preprocessing;
-    if (fields.kind !== "pixels") return createImageBitmap(video);
-    const { videoWidth, videoHeight } = video;
-    const width = Math.min(videoWidth, videoHeight * fields.aspect);
-    const height = width / fields.aspect;
-    return createImageBitmap(
-      video,
-      (videoWidth - width) / 2,
-      (videoHeight - height) / 2,
-      width,
-      height,
-    );
   }
 
   /** @param {string} method @param {unknown[]} args @param {Call["onProgress"]} [onProgress] */
