@@ -111,11 +111,12 @@ def main():
     source.add_argument("--build")
     source.add_argument("--teach", help="a manifest of videos, to teach through the page")
     parser.add_argument("--skip", choices=["files", "camera"])
+    parser.add_argument("--bare", action="store_true", help="serve as a static host does")
     args = parser.parse_args()
     rows, files = read_manifest(args.test), Counting(site_files(args.build))
     with (
         sync_playwright() as playwright,
-        serving(files) as server,
+        serving(files, args.bare) as server,
         tempfile.TemporaryDirectory() as scratch,
     ):
         camera = film(

@@ -15,8 +15,11 @@ expect.set_options(timeout=60_000)
 
 
 @contextlib.contextmanager
-def serving(files):
+def serving(files, bare=False):
+    """As `mltsf web --serve` does, or bare like a static host, without the headers for threads."""
     with SiteServer(files, 0) as server:
+        if bare:
+            server.further_headers = {}
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
             yield server

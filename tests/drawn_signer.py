@@ -60,15 +60,13 @@ def portrait():
     return cv2.imread(cbook.get_sample_data("grace_hopper.jpg", False), cv2.IMREAD_COLOR_RGB)
 
 
-def filmed(move, wall=None):
+def filmed(move):
     """Pictures at 15 frames a second of an open hand that is real enough for the tracker.
 
-    It comes up, makes the move "rise" or "sweep" beside the portrait or a plain wall, and goes.
+    It comes up, makes the move "rise" or "sweep" beside the portrait, and goes.
     """
     scene = cv2.resize(portrait(), (300, 352))
     scene = cv2.copyMakeBorder(scene, 60, 68, 170, 170, cv2.BORDER_REPLICATE)
-    if wall:
-        scene[:] = wall
     path = {"rise": [(170, 380), (170, 190)], "sweep": [(130, 400), (400, 400)]}[move]
     return (
         [scene] * 10 + [_with_hand(scene, wrist) for wrist in np.linspace(*path, 20)] + [scene] * 20

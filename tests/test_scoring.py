@@ -124,3 +124,8 @@ def test_the_segments_of_a_recording_are_scored_as_sclite_does(tmp_path):
     assert [tuple(map(int, counts)) for counts in found] == [
         tuple(getattr(ClipScore("", "", own, True), key) for key in COUNTS) for own in ours
     ]
+
+
+def test_timed_glosses_that_overlap_are_in_the_order_of_their_starts(tmp_path):
+    (tmp_path / "h.ctm").write_text("a 1 1.0 0.2 SHORT\na 1 0.5 3.0 LONG\n")
+    assert read_transcripts(tmp_path / "h.ctm")["a"].glosses == ("LONG", "SHORT")

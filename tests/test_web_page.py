@@ -1,6 +1,7 @@
 """The page in headless Chromium, with a fake camera."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -78,7 +79,7 @@ def visit(playwright, sites, files):
         page.goto(server.url + PATH)
         return page
 
-    with serving(files) as server:
+    with serving(files, bare=True) as server:
         yield visiting
         for browser in browsers:
             browser.close()
@@ -116,6 +117,7 @@ def test_a_pixel_build_recognises_the_camera_and_files_offline(visit, clips, fil
     page.context.set_offline(True)
     page.reload()
     assert transcribe(ready(page), CLIP) == CLIP_GLOSSES
+    expect(page.locator("#engine")).to_have_text("WebAssembly, 1 thread")
     assert downloaded(page, "#save", tmp_path).read_text().split() == CLIP_GLOSSES
     page.context.grant_permissions(["clipboard-read", "clipboard-write", "camera"])
     page.click("#copy")
@@ -219,6 +221,17 @@ def test_signs_are_renamed_deleted_and_brought_back_and_full_storage_loses_none(
     expect(page.locator("#message")).to_contain_text("No hand was")
     page.reload()
     expect(signs(ready(page))).to_have_text(["rise", "SIDE"])
+
+
+@pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")
+def test_from_the_second_visit_on_it_has_threads_offline_too(visit, files):
+    page = ready(visit("pixels"))
+    expect(page.locator("#offline")).to_have_text("Yes")
+    for _ in ("online", "offline"):
+        page.reload()
+        expect(ready(page).locator("#engine")).to_contain_text("threads", timeout=1000)
+        assert transcribe(page, CLIP) == CLIP_GLOSSES
+        files.clear()
 
 
 def test_a_new_build_at_the_same_address_replaces_the_kept_one(visit, sites, files):

@@ -15,7 +15,7 @@ from keras_mltsf.outputs import Outputs
 def teach(
     out: Annotated[Path, Option(help="The build's folder.")],
     examples: Annotated[
-        Path | None, Argument(help="A manifest, or a folder of clips named or filed by gloss.")
+        Path | None, Argument(help="A manifest, the page's download, or a folder of clips.")
     ] = None,
     base: Annotated[Path | None, Option(help="A taught build whose signs are kept.")] = None,
     forget: Annotated[list[str] | None, Option(help="A gloss of --base to leave out.")] = None,

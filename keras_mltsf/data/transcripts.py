@@ -19,7 +19,8 @@ class Transcript:
     """The glosses of a clip.
 
     Attributes:
-        channel, end: of one of an STM file's segments, or a CTM file's glosses, whose middle it is.
+        channel, start, end: of one of an STM file's segments, or of a CTM file's glosses, for
+            which `end` is the middle.
         parts: those segments or glosses, in time order.
     """
 
@@ -28,6 +29,7 @@ class Transcript:
     row: int
     signer: str = ""
     channel: str = ""
+    start: float = 0.0
     end: float = 0.0
     parts: tuple["Transcript", ...] = ()
 
@@ -80,7 +82,7 @@ def _joined(parts: Iterable[Transcript]) -> Iterator[Transcript]:
     for part in parts:
         recordings.setdefault(part.id, []).append(part)
     for name, own in recordings.items():
-        ordered = tuple(sorted(own, key=lambda part: part.end))
+        ordered = tuple(sorted(own, key=lambda part: part.start))
         label = " ".join(part.label for part in ordered)
         yield Transcript(name, label, own[0].row, own[0].signer, parts=ordered)
 
@@ -118,11 +120,13 @@ def _stm(path: StrPath) -> Iterator[Transcript]:
             )
         seen.add((fields[0], fields[1], start))
         yield Transcript(
-            fields[0], " ".join(glosses), number, fields[2], fields[1], float(fields[4])
+            fields[0], " ".join(glosses), number, fields[2], fields[1], start, float(fields[4])
         )
 
 
 def _ctm(path: StrPath) -> Iterator[Transcript]:
     for number, start, fields in _lines(path, 2, "id channel start duration GLOSS"):
         gloss = "" if fields[4] == "[EMPTY]" else fields[4]
-        yield Transcript(fields[0], gloss, number, "", fields[1], start + float(fields[3]) / 2)
+        yield Transcript(
+            fields[0], gloss, number, "", fields[1], start, start + float(fields[3]) / 2
+        )

@@ -4,8 +4,9 @@ import gzip
 
 from keras_mltsf.web.packages import D3_DSV, FFLATE, LITERT, MEDIABUNNY, archives, members
 
-ENGINES = ("litert_wasm_internal", "litert_wasm_compat_internal")
-"""For browsers with and without relaxed SIMD. Threads would need headers that static hosts lack."""
+THREADED = "litert_wasm_threaded_internal"
+ENGINES = (THREADED, "litert_wasm_internal", "litert_wasm_compat_internal")
+"""For a page that may use threads, for one that may not, and for browsers without relaxed SIMD."""
 
 # The script declares this function inside a block, from where a module does not hoist it.
 _MODULE_END = b"function custom_dbg() {}\nexport default ModuleFactory;\n"
@@ -23,6 +24,7 @@ def library_files() -> tuple[dict[str, bytes], str]:
     litert = members(packed[LITERT], "dist/index.js", *engines)
     loader = b'"@litertjs/wasm-utils"', b'"../runtime/wasm-loader.js"'
     files = {"lib/litert.js": litert["dist/index.js"].replace(*loader)}
+    files[f"lib/{THREADED}.thread.js"] = litert[f"wasm/{THREADED}.js"]  # a classic script
     for engine in ENGINES:
         files[f"lib/{engine}.js"] = litert[f"wasm/{engine}.js"] + _MODULE_END
         files[f"lib/{engine}.packed"] = gzip.compress(litert[f"wasm/{engine}.wasm"], 6, mtime=0)

@@ -26,6 +26,11 @@ _TYPES = {
 class SiteServer(ThreadingHTTPServer):
     """Serves files from memory on loopback. Port 0 takes any that is free."""
 
+    further_headers: Mapping[str, str] = {
+        # These let the page use threads.
+        "Cross-Origin-Opener-Policy": "same-origin",
+        "Cross-Origin-Embedder-Policy": "require-corp",
+    }
     request_queue_size = 128
     allow_reuse_address = sys.platform != "win32"  # where it would share a port that is in use
 
@@ -69,6 +74,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(content)))
         self.send_header("Cache-Control", "no-cache")
         self.send_header("ETag", tag)
+        for header, value in self.server.further_headers.items():
+            self.send_header(header, value)
         self.end_headers()
         if self.command == "GET" and not known:
             self.wfile.write(content)

@@ -57,7 +57,7 @@ def _service_worker(source: bytes, files: Mapping[str, bytes]) -> bytes:
         for name, content in sorted(files.items())
     }
     version = hashlib.sha256(json.dumps(digests).encode()).hexdigest()[:16]
-    engines = {name: digests.pop(name) for name in files if Path(name).stem in ENGINES}
+    engines = {name: digests.pop(name) for name in files if Path(name).name.startswith(ENGINES)}
     del digests[INDEX]
     digests["./"] = ""  # unchecked, as some hosts add to a page
     site = json.dumps({"version": version, "files": digests, "engines": engines}, indent=2)

@@ -12,7 +12,7 @@ const { scope } = worker.registration;
 const CACHE = `${scope} ${SITE.version}`;
 
 async function install() {
-  const used = new URL(worker.location.href).searchParams.getAll("engine");
+  const used = new URL(worker.location.href).searchParams.getAll("engine"); // on the first visit
   const engines = Object.entries(SITE.engines).filter(([name]) => used.includes(name));
   const requests = [...Object.entries(SITE.files), ...engines].map(
     ([name, integrity]) => new Request(new URL(name, scope), { cache: "no-cache", integrity }),
@@ -33,7 +33,22 @@ async function activate() {
 /** @param {Request} request */
 async function answer(request) {
   const url = request.url.replace(/\/index\.html(?=$|[?#])/, "/");
-  return (await caches.match(url, { cacheName: CACHE, ignoreSearch: true })) ?? fetch(request);
+  const cache = await caches.open(CACHE);
+  const kept = await cache.match(url, { ignoreSearch: true });
+  if (kept) return isolated(kept);
+  const integrity = SITE.engines[url.slice(scope.length)];
+  if (!integrity) return fetch(request);
+  const engine = await fetch(url, { cache: "no-cache", integrity });
+  await cache.put(url, engine.clone()).catch(() => {}); // it works without, while online
+  return isolated(engine);
+}
+
+/** With the headers that let a page use threads, which static hosts lack. @param {Response} response */
+function isolated(response) {
+  const headers = new Headers(response.headers);
+  headers.set("Cross-Origin-Opener-Policy", "same-origin");
+  headers.set("Cross-Origin-Embedder-Policy", "require-corp");
+  return new Response(response.body, { headers });
 }
 
 worker.addEventListener("install", (event) => event.waitUntil(install()));

@@ -1,7 +1,7 @@
 /** The figures that make the page a benchmark of the device. */
 
 import { sum } from "../runtime/numbers.js";
-import { write } from "./dom.js";
+import { counted, write } from "./dom.js";
 
 const WINDOW_MILLISECONDS = 2000;
 /** @type {Record<string, string>} */
@@ -14,9 +14,10 @@ export class Meter {
   #delays = [];
 
   /** @param {import("../runtime/recognizer.js").Recognizer["about"]} about */
-  constructor({ preprocessing: { fps }, accelerators, lookaheadFrames }) {
+  constructor({ preprocessing: { fps }, accelerators, threads, lookaheadFrames }) {
     this.#fps = fps;
-    write("#engine", accelerators.map((name) => ENGINES[name]).join(" and "));
+    const engines = accelerators.map((name) => ENGINES[name]).join(" and ");
+    write("#engine", `${engines}, ${counted(threads, "thread")}`);
     write("#lookahead", `${(lookaheadFrames / fps).toFixed(2)} s`);
     write("#ready", `${(performance.now() / 1000).toFixed(1)} s`);
   }

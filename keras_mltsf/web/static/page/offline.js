@@ -3,12 +3,17 @@
 import { write } from "./dom.js";
 
 const SITE = new URL("..", import.meta.url);
+const SCRIPT = new URL("service-worker.js", SITE).href;
+
+/** Whether this page came from the kept copy, and not by another site's worker. */
+function isKept() {
+  return navigator.serviceWorker?.controller?.scriptURL.startsWith(SCRIPT);
+}
 
 /** Calls back when a new version of the site has replaced the kept one. @param {() => void} callback */
 export function onNewVersion(callback) {
+  if (!isKept()) return;
   const workers = navigator.serviceWorker;
-  const script = workers?.controller?.scriptURL;
-  if (!script?.startsWith(new URL("service-worker.js", SITE).href)) return;
   workers.addEventListener("controllerchange", callback);
   workers.ready.then((registration) => registration.update()).catch(() => {}); // as when offline
 }
@@ -18,7 +23,8 @@ export function onNewVersion(callback) {
  * @param {string[]} engineFiles
  */
 export async function keepOffline(engineFiles) {
-  const script = new URL("service-worker.js", SITE);
+  if (isKept()) return write("#offline", "Yes");
+  const script = new URL(SCRIPT);
   for (const file of engineFiles)
     script.searchParams.append("engine", file.slice(SITE.href.length));
   try {

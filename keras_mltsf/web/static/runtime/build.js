@@ -23,7 +23,7 @@ import { Graphs } from "./tracking/graphs.js";
  *   files: Record<string, string>, constants: Constants, initial_state: Record<string, number>,
  *   flush_steps: number, lookahead_frames: number, card: Card}} Description
  * @typedef {Description & {encoder: Graph, step: Graph | null, poses: Float32Array[],
- *   tracking: Graphs, all: Graph[]}} Build
+ *   tracking: Graphs, all: Graph[], threads: number}} Build
  * @typedef {{accelerator?: import("./graph.js").Accelerator,
  *   onProgress?: (share: number) => void}} LoadOptions
  */
@@ -50,28 +50,30 @@ export async function loadBuild(folder, { accelerator = "auto", onProgress }) {
 
   /** @type {Graph[]} */
   const all = [];
-  /** @param {string} name @param {boolean} bearsGpu */
-  async function open(name, bearsGpu) {
-    all.push(await Graph.open(files[name], bearsGpu ? accelerator : "wasm"));
+  /** @param {string} name @param {boolean} seesPictures */
+  async function open(name, seesPictures) {
+    // A GPU's half precision is too coarse for a finger's bones and for the fusion's ranking, and
+    // LiteRT's WebGPU kernels go wrong on the person detector's sparse weights.
+    const bearsGpu = seesPictures && !name.includes("pose_detection");
+    all.push(await Graph.open(files[name], bearsGpu ? accelerator : "wasm", seesPictures));
     return all[all.length - 1];
   }
   /** @type {Record<string, Graph>} */
   const tracking = {};
   for (const name of Object.keys(digests)) {
     const match = TRACKING.exec(name);
-    // The person detector has sparse weights, with which LiteRT's WebGPU kernels go wrong.
-    if (match) tracking[match[1]] = await open(name, match[1] !== "pose_detection");
+    if (match) tracking[match[1]] = await open(name, true);
   }
   const { frame_encoder, sequence_step } = description.graphs;
   const poses = files["poses.npy"] && readArray(files["poses.npy"]);
   return {
     ...description,
-    // A GPU's half precision is too coarse for a finger's bones, and for the fusion's ranking.
     encoder: await open(frame_encoder.file, description.card.preprocessing.kind === "pixels"),
     step: sequence_step ? await open(sequence_step.file, false) : null,
     poses: poses ? rowsOf(poses.values, poses.shape[1]) : [],
     tracking: new Graphs(tracking, description.constants),
     all,
+    threads: await startEngine(),
   };
 }
 

@@ -10,9 +10,30 @@ import { max } from "./numbers.js";
 /** A GPU's outputs may differ from the CPU's by this share of their range. */
 const TOLERANCE = 0.05;
 
+const MOST_THREADS = 4;
+
+/** @type {Promise<number> | undefined} */
+let engine;
+
+/** Resolves to the number of threads that it may use. */
 export function startEngine() {
+  engine ??= loadEngine().catch((error) => {
+    engine = undefined;
+    throw error;
+  });
+  return engine;
+}
+
+async function loadEngine() {
   const folder = new URL("../lib/", import.meta.url).href;
-  return litert.getGlobalLiteRtPromise() ?? litert.loadLiteRt(folder);
+  // Threads need shared memory, and a caller that may block.
+  if (globalThis.crossOriginIsolated && !globalThis.document && navigator.hardwareConcurrency > 1) {
+    // It fails without relaxed SIMD, and offline if only the plain engine has been kept.
+    const threaded = await litert.loadLiteRt(folder, { threads: true }).catch(() => null);
+    if (threaded) return Math.min(navigator.hardwareConcurrency, MOST_THREADS);
+  }
+  await litert.loadLiteRt(folder);
+  return 1;
 }
 
 export class Graph {
@@ -28,14 +49,16 @@ export class Graph {
   /**
    * The GPU gets a graph only if it gives the CPU's results, and with "auto" only if sooner.
    * @param {Uint8Array} content @param {Accelerator} accelerator
+   * @param {boolean} isLarge whether threads would pay
    */
-  static async open(content, accelerator) {
-    await startEngine();
+  static async open(content, accelerator, isLarge) {
+    const threads = await startEngine();
+    const cpuOptions = { numThreads: isLarge ? threads : 1 };
     const device = litert.getWebGpuDevice();
     if (accelerator === "webgpu" && !device) throw new InputError("This browser has no WebGPU.");
     /** @param {"wasm" | "webgpu"} own */
     const compile = async (own) =>
-      new Graph(await litert.loadAndCompile(content, { accelerator: own }));
+      new Graph(await litert.loadAndCompile(content, { accelerator: own, cpuOptions }));
     const cpu = await compile("wasm");
     const isAuto = accelerator === "auto";
     if (accelerator === "wasm" || !device || (isAuto && device.adapterInfo?.isFallbackAdapter))

@@ -48,6 +48,7 @@ export class Recognizer {
       teachable: Boolean(build.card.templates),
       lookaheadFrames: build.lookahead_frames,
       accelerators: [...new Set(build.all.map((graph) => String(graph.accelerator)))],
+      threads: build.threads,
       engineFiles,
     };
   }
