@@ -72,4 +72,5 @@ def test_the_newest_python_and_versions_train_export_and_transcribe(corpus, tmp_
         "--set=min_epoch_steps=1",
     )
     mltsf("export", "run", "--out", "builds", "--quantize", "int8")
+    assert list((tmp_path / "env").rglob("web/static/runtime/tracking/tracker.js"))
     assert mltsf("transcribe", "builds/int8", STORED / "clip.mp4").startswith("FIST-CIRCLE")

@@ -14,7 +14,7 @@ from keras_mltsf.data import Clip, Row, read_manifest
 from keras_mltsf.data.choosing import choose_preset
 from keras_mltsf.data.frontends import Landmarks
 from keras_mltsf.data.frontends.completing import Completer
-from keras_mltsf.data.frontends.composing import Composer
+from keras_mltsf.data.frontends.composing import Composer, without_idle_hand
 from keras_mltsf.layers import LandmarkFeatures
 from keras_mltsf.runtime.description import open_signature
 from keras_mltsf.runtime.stream import preceding
@@ -48,6 +48,22 @@ def test_a_lost_hand_is_held_for_four_frames_and_a_lost_body_for_longer():
     completed = list(map(Completer(), [body((0.4, 0.5)), *nobody(6)]))
     assert [np.isfinite(row[HANDS[1]]).all() for row in completed] == [True] * 5 + [False] * 2
     np.testing.assert_array_equal(completed[-1][SHOULDERS], body()[SHOULDERS])
+
+
+@pytest.mark.parametrize(
+    ("lefts", "is_idle"),
+    [
+        ([(0.65, 0.72)] * 9, True),
+        ([(0.35, 0.6)] * 9, False),  # a base under the signing hand
+        ([(0.7, 0.45)] * 9, False),  # as high as it
+        ([(0.6 + n / 30, 0.72) for n in range(9)], False),
+    ],
+)
+def test_only_a_hand_that_holds_something_is_left_out_of_a_sign(lefts, is_idle):
+    clip = np.array([body((0.3, 0.45), left) for left in lefts])
+    kept = without_idle_hand(clip)
+    assert np.isnan(kept[:, HANDS[0]]).all() == is_idle
+    np.testing.assert_array_equal(kept[:, HANDS[1]], clip[:, HANDS[1]])
 
 
 def test_composed_signs_are_joined_by_a_movement_that_is_labelled_blank():

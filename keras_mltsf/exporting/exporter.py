@@ -1,6 +1,7 @@
 """A whole export: write every file, verify it, and only then put it in place."""
 
 import hashlib
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -60,7 +61,7 @@ class Summary(msgspec.Struct, frozen=True):
 
 
 def export(
-    model: StrPath,
+    model: StrPath | MLTSFNet,
     out: StrPath,
     quantize: Sequence[str] = QUANTIZATIONS,
     train: StrPath | None = None,
@@ -70,11 +71,18 @@ def export(
     """Writes `out/saved_model` and a build for each quantization, or nothing if one is wrong.
 
     Args:
-        model: a run folder or a `.keras` file.
-        train, dev: the manifests to calibrate and to verify on. By default the run's own. Where
-            nothing is calibrated, a given `train` is verified on as well.
+        model: a run folder, a `.keras` file or a model.
+        train, dev: the manifests to calibrate and to verify on. By default a run's own; a model
+            needs them. Where nothing is calibrated, a given `train` is verified on as well.
         overwrite: replace an export of another model.
     """
+    if isinstance(model, MLTSFNet):
+        calibrates = "int8" in quantize and model.card.preprocessing.int8_activations
+        if not train and (calibrates or not dev):
+            raise InputError("give `train`, a manifest of clips to calibrate and verify on")
+        with tempfile.TemporaryDirectory() as scratch:  # what is exported is what would be saved
+            model.save(file := Path(scratch, "model.keras"))
+            return export(file, out, quantize, train, dev or train, overwrite)
     out, quantize = Path(out), list(dict.fromkeys(quantize))
     refuse([
         f"unknown quantization {name!r}; choose from {', '.join(QUANTIZATIONS)}"
@@ -100,7 +108,7 @@ def export(
     if "int8" in quantize and preprocessing.int8_activations:
         samples = calibration_samples(net, read_manifest(train or _own_manifest(model, "train")))
     manifests = [dev or _own_manifest(model, "dev")]
-    if train and not samples:
+    if train and train != dev and not samples:
         manifests.append(train)
     verifier, *further = (
         Verifier(net, Dataset(manifest, preprocessing=preprocessing, limit=VERIFIED_CLIPS))
@@ -136,10 +144,14 @@ def export(
             verifier.keras_wer,
             results,
             verifier.warning,
-            "dev" if dev or RunFolder(model_file(model).parent).record().dev else "training",
+            "dev" if _is_held_out(model, train, dev) else "training",
         )
         write_record(stage / SUMMARY_FILE, summary)
     return summary
+
+
+def _is_held_out(model: StrPath, train: StrPath | None, dev: StrPath | None) -> bool:
+    return dev != train if dev else bool(RunFolder(model_file(model).parent).record().dev)
 
 
 def _described_files(out: Path, summary: Summary) -> dict[str, str]:

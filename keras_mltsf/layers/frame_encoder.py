@@ -52,6 +52,11 @@ class FrameEncoder(keras.layers.Layer):
         self.supports_masking = True
 
     def build(self, input_shape: Shape) -> None:
+        if isinstance(self.backbone, keras.Sequential) and not self.backbone.built:
+            # One that is being loaded can be built only for its own input, of perhaps any size.
+            first = self.backbone.get_config()["layers"][0]["config"]
+            if "batch_shape" in first:
+                self.backbone.build(tuple(first["batch_shape"]))
         encoded = self.backbone(keras.Input(self.backbone_shape(input_shape[2:])))
         self.width = self.features or encoded.shape[-1]
         if self.features:

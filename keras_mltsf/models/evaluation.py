@@ -1,16 +1,18 @@
 """Running a model over labelled batches."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import keras
 import numpy as np
 
-from keras_mltsf.data.manifest import Row
+from keras_mltsf.data.manifest import Clip, Row
 from keras_mltsf.data.vocabulary import Vocabulary
 from keras_mltsf.decoding.alignment import log_likelihood
 from keras_mltsf.decoding.scoring import score_clip, wer
+from keras_mltsf.errors import InputError
 
 
 @runtime_checkable
@@ -19,6 +21,46 @@ class LabelledBatches(Protocol):
 
     def whole_clips(self) -> Any:
         """Yields (inputs, rows): each clip once, unchanged, in a row of its own."""
+
+
+class _TensorBatches:
+    """A `tf.data.Dataset` of (inputs, labels), whose classes stand for the glosses."""
+
+    def __init__(self, dataset: Any, glosses: Sequence[str]) -> None:
+        self._dataset, self._glosses = dataset, glosses
+
+    def whole_clips(self) -> Iterator[tuple[dict[str, np.ndarray], list[Row]]]:
+        for inputs, labels in self._dataset.as_numpy_iterator():
+            if not isinstance(inputs, dict):
+                inputs = {"frames": inputs, "lengths": np.full(len(inputs), inputs.shape[1])}
+            check_labels(labels, len(self._glosses))
+            texts = (tuple(self._glosses[int(c) - 1] for c in label if c) for label in labels)
+            yield inputs, [Row("", Clip(Path()), glosses) for glosses in texts]
+
+
+def labelled(x: Any, glosses: Sequence[str]) -> LabelledBatches | None:
+    """The data as batches whose WER can be counted, if they are such."""
+    if isinstance(x, LabelledBatches):
+        return x
+    spec = getattr(x, "element_spec", None)
+    is_pair = hasattr(x, "as_numpy_iterator") and isinstance(spec, tuple) and len(spec) == 2
+    return (
+        _TensorBatches(x, glosses) if is_pair and not isinstance(x.element_spec[1], dict) else None
+    )
+
+
+def check_labels(y: Any, classes: int) -> None:
+    if isinstance(y, np.ndarray) and y.size and not 0 <= y.min() <= y.max() <= classes:
+        raise InputError(
+            f"labels run from {y.min()} to {y.max()}, but the vocabulary's classes from 1 to "
+            f"{classes}, with 0 for padding"
+        )
+
+
+def as_list(callbacks: Any) -> list[Any]:
+    if isinstance(callbacks, keras.callbacks.CallbackList):
+        return list(callbacks.callbacks)
+    return [] if callbacks is None else keras.tree.flatten(callbacks)
 
 
 class Output(NamedTuple):

@@ -21,7 +21,7 @@ from keras_mltsf.layers.streaming import State, strided
 from keras_mltsf.losses import Clips, ctc_loss, enhancement_loss, stepwise_loss
 from keras_mltsf.models.backbones import frame_encoder
 from keras_mltsf.models.curriculum import RUNNING, Curriculum
-from keras_mltsf.models.evaluation import LabelledBatches, evaluate_batches
+from keras_mltsf.models.evaluation import as_list, check_labels, evaluate_batches, labelled
 from keras_mltsf.models.mirror_pairs import MOST_GLOSSES, MirrorPairs
 from keras_mltsf.models.overrides import BatchSettings, resolved
 from keras_mltsf.models.pretrained import load_timm_weights
@@ -60,6 +60,7 @@ class MLTSFNet(keras.Model):
         backbone: keras.layers.Layer | None = None,
         planned_epochs: int = Training().epochs,
         epochs_done: int = 0,
+        frozen_backbone: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs | {"autocast": False})
@@ -83,6 +84,8 @@ class MLTSFNet(keras.Model):
         if architecture.mirror_pairs and len(card.vocabulary) <= MOST_GLOSSES:
             self.mirror_pairs = MirrorPairs(name="mirror_pairs", dtype="float32")
         self.build((None, None, *card.preprocessing.frame_shape))
+        if frozen_backbone or not self.frame_encoder.backbone.trainable:
+            self.frame_encoder.backbone.trainable = False  # only this reaches all of its weights
 
     @classmethod
     def from_preset(
@@ -264,12 +267,7 @@ class MLTSFNet(keras.Model):
         return loss + ops.where(ops.all(known), 0.0, np.nan)  # a graph cannot raise an error
 
     def _check_labels(self, y: Any) -> None:
-        count = len(self.card.vocabulary)
-        if isinstance(y, np.ndarray) and y.size and not 0 <= y.min() <= y.max() <= count:
-            raise InputError(
-                f"labels run from {y.min()} to {y.max()}, but the vocabulary's classes from 1 to "
-                f"{count}, with 0 for padding"
-            )
+        check_labels(y, len(self.card.vocabulary))
 
     def fit(
         self, x: Any = None, y: Any = None, *args: Any, callbacks: Any = None, **kwargs: Any
@@ -281,7 +279,7 @@ class MLTSFNet(keras.Model):
             on_train_batch_end=lambda batch, logs: None if batch else keep_freed_memory()
         )
         return super().fit(
-            x, y, *args, callbacks=[Curriculum(), memory, *(callbacks or [])], **kwargs
+            x, y, *args, callbacks=[Curriculum(), memory, *as_list(callbacks)], **kwargs
         )
 
     def train_on_batch(self, x: Any, y: Any = None, *args: Any, **kwargs: Any) -> Any:
@@ -300,18 +298,19 @@ class MLTSFNet(keras.Model):
         return_dict: bool = False,
         **kwargs: Any,
     ) -> Any:
-        """Keras's `evaluate`. Given `Batches`, it returns the loss and the WER in percent."""
-        if not isinstance(x, LabelledBatches):
+        """Keras's `evaluate`. For `Batches` and `tf.data`, it gives the loss and WER in percent."""
+        batches = labelled(x, self.card.vocabulary)
+        if batches is None:
             self._check_labels(y)
             return super().evaluate(
                 x, y, batch_size, verbose, sample_weight, steps, callbacks, return_dict, **kwargs
             )
         unused = {"y": y, "batch_size": batch_size, "sample_weight": sample_weight} | kwargs
         refuse([
-            f"`{name}` has no effect on Batches" for name, value in unused.items()
+            f"`{name}` has no effect on batches" for name, value in unused.items()
             if value is not None and not name.startswith("_")  # `fit` passes one of its own
         ])  # fmt: skip
-        logs = evaluate_batches(self, x, steps, callbacks, verbose)
+        logs = evaluate_batches(self, batches, steps, callbacks, verbose)
         return logs if return_dict else list(logs.values())
 
     def get_config(self) -> dict[str, Any]:
@@ -324,6 +323,7 @@ class MLTSFNet(keras.Model):
             "backbone": keras.saving.serialize_keras_object(backbone),
             "planned_epochs": self.planned_epochs,
             "epochs_done": self.epochs_done,
+            "frozen_backbone": not self.frame_encoder.backbone.trainable,
         }
 
     @classmethod
@@ -336,7 +336,7 @@ class MLTSFNet(keras.Model):
             config["backbone"],
             **{
                 key: config[key]
-                for key in ("name", "planned_epochs", "epochs_done")
+                for key in ("name", "planned_epochs", "epochs_done", "frozen_backbone")
                 if key in config
             },
         )

@@ -3,6 +3,8 @@
 import contextlib
 import os
 import re
+import shutil
+import subprocess
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -13,11 +15,31 @@ from keras_mltsf.errors import InputError
 
 T = TypeVar("T")
 
+_CUDA_PACKAGES = {"tensorflow": "tensorflow[and-cuda]", "jax": "jax[cuda12]"}
+
 
 def gpus() -> list[str]:
     if keras.backend.backend() != "jax":
         return _tensorflow_devices("GPU")
     return [name for name in keras.distribution.list_devices() if name.startswith(("gpu", "cuda"))]
+
+
+def idle_gpu() -> str:
+    """A warning if the machine has an NVIDIA GPU that the backend cannot use.
+
+    The backend says why among its other messages, which the `mltsf` command hides.
+    """
+    backend = keras.backend.backend()
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if backend not in _CUDA_PACKAGES or gpus() or is_hidden or not shutil.which("nvidia-smi"):
+        return ""
+    listed = subprocess.run(["nvidia-smi", "--list-gpus"], capture_output=True, text=True)
+    if not listed.stdout.startswith("GPU"):
+        return ""
+    return (
+        f"Warning: this machine has an NVIDIA GPU, but {backend} could not load CUDA. Install "
+        f"'{_CUDA_PACKAGES[backend]}', or set MLTSF_DEBUG=1 to see its reason."
+    )
 
 
 def _tensorflow_devices(kind: str) -> list[str]:

@@ -44,7 +44,8 @@ class RunRecord(msgspec.Struct, frozen=True):
 
     Attributes:
         train, dev, init: absolute paths, or empty.
-        data: a digest of each manifest's ids, labels, clip lengths and middle frames.
+        data: a digest of each manifest's ids, labels, clip lengths and middle frames, and of
+            the layout of any backbone that the user gave.
         written: the digest of each file of a finished run.
     """
 
@@ -113,7 +114,9 @@ class RunFolder:
         found = self.record()
         old, new = _identity(found), _identity(wanted)
         changes = [
-            f"{key} was {old[key]!r}, now {new[key]!r}" for key in new if old[key] != new[key]
+            f"{key} was {old.get(key, '')!r}, now {new[key]!r}"
+            for key in new
+            if old.get(key, "") != new[key]
         ]
         if found.finished and not overwrite:
             raise InputError(f"{self.path} holds a finished run; pass --overwrite to replace it")

@@ -18,9 +18,9 @@ from keras_mltsf.files import StrPath
 from keras_mltsf.formats import VERSIONS
 from keras_mltsf.models import MLTSFNet, load_model
 from keras_mltsf.models.curriculum import OVER, under_prior
-from keras_mltsf.models.evaluation import outputs_of
+from keras_mltsf.models.evaluation import as_list, outputs_of
 from keras_mltsf.run_files import LOG_FOLDER, SKIPPED_FILE
-from keras_mltsf.settings import AutoSettings, Settings
+from keras_mltsf.settings import AutoSettings, Settings, load_settings
 from keras_mltsf.training import distribution, starting
 from keras_mltsf.training.batches import Batches
 from keras_mltsf.training.forecast import forecast
@@ -38,20 +38,29 @@ def train(
     train_manifest: StrPath,
     dev_manifest: StrPath | None,
     out: StrPath,
-    settings: Settings,
+    settings: Settings | str | None = None,
     init: StrPath | None = None,
     overwrite: bool = False,
+    callbacks: Any = None,
+    backbone: keras.layers.Layer | None = None,
 ) -> dict[str, float]:
     """Trains into the folder `out`, or resumes the unfinished run there.
 
     Args:
         dev_manifest: the clips on which the best epoch is chosen. With None, the last is kept.
+        settings: a preset's name, or the result of `load_settings`. By default `auto`.
         init: a trained model to start from. Its vocabulary may differ.
+        callbacks: Keras's, one or a list. With dev clips, their logs have `val_wer` and `val_loss`.
+        backbone: an image model in place of the preset's, as in `MLTSFNet.from_preset`. A copy of
+            it is trained.
 
     Returns:
         The history row of the epoch whose model was kept, with the dev WER of its final search,
         or without dev the `train_wer` of a sample.
     """
+    settings = settings if isinstance(settings, Settings) else load_settings(settings)
+    if backbone is not None and (init or isinstance(settings, AutoSettings)):
+        raise InputError("a backbone needs a named preset, and no `init`, which brings its own")
     process, processes = distribution.join_cluster()
     folder, writes = RunFolder(Path(out)), process == 0
     if init and Path(init).resolve().is_relative_to(folder.path.resolve()):
@@ -71,13 +80,14 @@ def train(
     train_set = Dataset(train_manifest, settings, source and source.card.preprocessing)
     dev_set = Dataset(dev_manifest, settings, train_set.preprocessing) if dev_manifest else None
     record.data.update(train=digest(train_set), dev=digest(dev_set) if dev_set else "")
+    record.data["backbone"] = "" if backbone is None else starting.layout_of(backbone)
     resuming = folder.resumes(record, overwrite)
     if dev_set:
         starting.drop_training_clips(dev_set, train_set)
     progress = folder.load_progress() if resuming else Progress()
 
     keras.utils.set_random_seed(settings.training.seed)
-    kept = starting.new_model(settings, train_set, source, pretrained=not progress.history)
+    kept = starting.new_model(settings, train_set, source, not progress.history, backbone)
     batches = Batches(train_set, kept, shard=(process, processes))
     dev = Batches(dev_set, kept, training=False) if dev_set else None
     with folder.locked() if writes else contextlib.nullcontext():
@@ -87,7 +97,7 @@ def train(
             rows = ((problem.row, problem.message) for problem in batches.skipped)
             write_table(folder.path / SKIPPED_FILE, ("row", "reason"), rows)
         keeper = _Keeper(folder if writes else None, progress, kept, batches, dev)
-        _fit(settings, keeper, processes)
+        _fit(settings, keeper, processes, as_list(callbacks))
         if not progress.best_weights:
             raise InputError("training diverged in every epoch; lower training.learning_rate")
         best = min(progress.history, key=keeper.rank)
@@ -127,11 +137,11 @@ def _settle_search(model: MLTSFNet, train_set: Dataset, dev: Batches | None) -> 
     return {"val_wer": plain_wer}
 
 
-def _fit(settings: Settings, keeper: "_Keeper", processes: int) -> None:
+def _fit(settings: Settings, keeper: "_Keeper", processes: int, further: list[Any]) -> None:
     training, progress, batches = settings.training, keeper.progress, keeper.batches
     config, weights = keeper.kept.get_config(), keeper.kept.get_weights()
     done = batches.epoch = len(progress.history)
-    callbacks: list[Any] = [keeper]
+    callbacks: list[Any] = [keeper, *further]
     if training.tensorboard and keeper.folder:
         callbacks.append(keras.callbacks.TensorBoard(keeper.folder.path / LOG_FOLDER))
     policy = distribution.training_policy()
@@ -153,6 +163,8 @@ def _fit(settings: Settings, keeper: "_Keeper", processes: int) -> None:
             forecast(batches, training.epochs - done, bool(distribution.gpus())),
             sep="\n",
         )
+        if warning := distribution.idle_gpu():
+            print(warning)
         if done < training.epochs:
             with distribution.explaining_memory():
                 model.fit(

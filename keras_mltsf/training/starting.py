@@ -1,5 +1,6 @@
 """What a run starts from: its settings, its first weights and its dev clips."""
 
+import hashlib
 import sys
 
 import keras
@@ -70,15 +71,32 @@ def with_architecture_of(source: MLTSFNet, settings: Settings) -> Settings:
     return result
 
 
+def layout_of(backbone: keras.layers.Layer) -> str:
+    """A digest of its weights' shapes, by which a run knows it again."""
+    shapes = [(tuple(weight.shape), weight.trainable) for weight in backbone.weights]
+    return hashlib.sha256(msgspec.json.encode(shapes)).hexdigest()[:16]
+
+
 def new_model(
-    settings: Settings, data: Dataset, source: MLTSFNet | None, pretrained: bool
+    settings: Settings,
+    data: Dataset,
+    source: MLTSFNet | None,
+    pretrained: bool,
+    backbone: keras.layers.Layer | None = None,
 ) -> MLTSFNet:
     if source or not pretrained:
         settings = changed(settings, {"weights": ""})
-    backbone = source and keras.saving.deserialize_keras_object(source.get_config()["backbone"])
+    if source:
+        backbone = keras.saving.deserialize_keras_object(source.get_config()["backbone"])
     model = MLTSFNet.from_preset(settings, data.vocabulary, backbone=backbone)
+    if backbone is not None and not source:  # the user's own must not get the run's weights
+        original, model = model, MLTSFNet.from_config(model.get_config())
+        model.set_weights(original.get_weights())
+        model.batch_settings = original.batch_settings
     if source:
         transfer_weights(source, model)
+        if not source.frame_encoder.backbone.trainable:
+            model.frame_encoder.backbone.trainable = False
         if dropped := sorted({*source.card.vocabulary} - {*model.card.vocabulary}):
             _tell(
                 f"Dropping {len(dropped)} glosses of the starting model that these clips lack: "

@@ -6,13 +6,15 @@ import statistics
 import msgspec
 
 from keras_mltsf.data.dataset import Dataset
+from keras_mltsf.data.frontends.composing import without_idle_hand
 from keras_mltsf.decoding.templates import Templates
 from keras_mltsf.models import MLTSFNet
 from keras_mltsf.teaching.examples import Example, ExampleMaker, templates_of
 
 WITH_A_NETWORK = Templates(entry=17.0, gloss_weight=0.3, sign_weight=1.5, blank_weight=0.5)
-HELD_POSES, HELD_ENTRY = 3, 10.0
-"""Signs of so few poses are held shapes, such as letters. They are brief, so entry costs less."""
+FOR_HELD_SHAPES = msgspec.structs.replace(WITH_A_NETWORK, entry=10.0, gloss_weight=1.0)
+"""Such as letters. They are brief, and have no order of parts for templates to know better."""
+HELD_POSES = 3
 MOST_A_GLOSS = 8
 MOST_EXAMPLES = 2000
 """More would slow the search, and a network with so many clips hardly needs them."""
@@ -34,10 +36,11 @@ def add_templates(model: MLTSFNet, dataset: Dataset) -> None:
     examples: list[Example] = []
     for gloss, by_signer in by_gloss.items():
         in_turn = itertools.chain.from_iterable(itertools.zip_longest(*by_signer.values()))
-        made = (make(gloss, dataset.frames(index)) for index in in_turn if index is not None)
+        clips = (dataset.prepared(index) for index in in_turn if index is not None)
+        made = (make(gloss, dataset.preprocessing.centre(without_idle_hand(c))) for c in clips)
         examples += itertools.islice(filter(None, made), most)
     if {example.gloss for example in examples} >= set(model.card.vocabulary):
-        templates = templates_of(examples, model.vocabulary, WITH_A_NETWORK)
-        if statistics.median(templates.lengths) <= HELD_POSES:
-            templates = msgspec.structs.replace(templates, entry=HELD_ENTRY)
+        poses = statistics.median(len(example.chains[0]) for example in examples)
+        costs = FOR_HELD_SHAPES if poses <= HELD_POSES else WITH_A_NETWORK
+        templates = templates_of(examples, model.vocabulary, costs)
         model.card = msgspec.structs.replace(model.card, templates=templates)

@@ -35,6 +35,12 @@ test("a download loads as it is, unpacked, or packed again in a folder", async (
   assert.match(new TextDecoder().decode(files["manifest.csv"]), /,'=1\+1,/);
 });
 
+test("a spreadsheet may reorder the columns and add empty ones", async () => {
+  const manifest = strToU8("Glosses,FPS,id,path,\r\nA,15,a,example-0001.npy,\r\n,,,,\r\n");
+  const [example, ...rest] = await unpack(zipped({ ...files, "manifest.csv": manifest }));
+  assert.deepEqual([example.gloss, example.landmarks, rest], ["A", landmarks, []]);
+});
+
 test("a bad download is refused with its cause", async () => {
   const manifest = (text) => ({ "manifest.csv": strToU8(`id,path,glosses,fps${text}`) });
   const causes = [

@@ -27,6 +27,9 @@ LOST_SHARE = 0.1
 
 IDLE_SHARE = 0.3
 """Of rows, in whose one-handed signs the other hand is up but still, as if it held something."""
+IDLE_STILL, IDLE_BELOW, IDLE_APART = 0.25, 0.3, 0.8
+"""A real hand is idle if it stays so still, so far below the other and so far from it, in shoulder
+widths. In a two-handed sign both hands move, or one comes near the other."""
 
 _ARMS = [
     [WRISTS[side], INDEX_FINGERS[side], *range(hand.start, hand.stop)]
@@ -51,7 +54,7 @@ class Composer:
 
     def sign(self, frames: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
         """Another take of a clip's one sign, so many frames long, and which of those show it."""
-        rng, points = self._rng, _centred(frames)
+        rng, points = self._rng, _centred(without_idle_hand(frames))
         first, end = _signing_span(points)
         if rng.random() < ALONE_SHARE:
             start, stop = first - rng.uniform(0, 4), end - 1 + rng.uniform(0, 4)
@@ -75,7 +78,7 @@ class Composer:
     def pause(self, frames: np.ndarray, length: int) -> np.ndarray:
         """The signer of a clip at rest: hands hanging, out of sight, or idle before the belly."""
         rng = self._rng
-        pose = _centred(frames)[rng.integers(len(frames))]
+        pose = _centred(without_idle_hand(frames))[rng.integers(len(frames))]
         for side, arm in enumerate(_ARMS):
             top = np.fmin.reduce(pose[arm, 1])
             lowered = rng.uniform(0.85, HANGING) if rng.random() < 0.5 else HANGING
@@ -89,9 +92,11 @@ class Composer:
 
     def _with_idle_hand(self, points: np.ndarray) -> np.ndarray:
         """Puts a hand that is not raised before the chest or the belly, on its own side."""
+        if not self._idles:
+            return points
         rng, heights = self._rng, [np.fmin.reduce(points[:, arm, 1], None) for arm in _ARMS]
         down = [side for side in (0, 1) if not heights[side] < SIGNING_ABOVE]
-        if not self._idles or len(down) != 1:
+        if len(down) != 1:
             return points
         if self._idle_hand is None:
             hand = (
@@ -146,6 +151,23 @@ class Composer:
                 first = rng.integers(len(points))
                 points[first : first + rng.integers(1, 2 + len(points) // 3), hand] = np.nan
         return points
+
+
+def without_idle_hand(frames: np.ndarray) -> np.ndarray:
+    """A clip of one sign without a hand that only holds something, as it would mark the signer."""
+    places = _centred(frames)[:, [hand.start + layout.KNUCKLES[1] for hand in HANDS], :2]
+    places = places[np.isfinite(places).all((1, 2))]
+    if 2 * len(places) <= len(frames):
+        return frames
+    usual = np.median(places, 0)
+    side = int(usual[:, 1].argmax())
+    moves = np.percentile(np.linalg.norm(places[:, side] - usual[side], axis=1), 90)
+    apart = np.linalg.norm(places[:, 0] - places[:, 1], axis=1).min()
+    if moves > IDLE_STILL or np.ptp(usual[:, 1]) < IDLE_BELOW or apart < IDLE_APART:
+        return frames
+    frames = frames.copy()
+    frames[:, _ARMS[side]] = np.nan
+    return frames
 
 
 def turn(axis: np.ndarray) -> np.ndarray:

@@ -75,15 +75,24 @@ function examplesIn(files) {
     );
   }
   const [header = [], ...rows] = rowsIn(files.get(manifests[0]));
-  if (header.join() !== HEADER.join() || !rows.length || rows.length > MOST_EXAMPLES) {
+  const columns = header.map((name) => name.toLowerCase());
+  if (columns.filter(Boolean).sort().join() !== [...HEADER].sort().join()) {
     throw new InputError(
-      `${MANIFEST} must have the columns ${HEADER.join()} and 1 to ${MOST_EXAMPLES} rows.`,
+      `${MANIFEST} must have the columns ${HEADER.join()} and no others, parted by commas. ` +
+        `It starts with ${quoted(header.join().slice(0, 60))}.`,
+    );
+  }
+  if (!rows.length || rows.length > MOST_EXAMPLES) {
+    throw new InputError(
+      `${MANIFEST} has ${rows.length} rows. The page takes 1 to ${MOST_EXAMPLES}.`,
     );
   }
   const folder = manifests[0].slice(0, -MANIFEST.length);
-  return rows.map(([, path, gloss = "", fps, ...rest], index) => {
+  return rows.map((row, index) => {
+    const [, path, gloss, fps] = HEADER.map((name) => row[columns.indexOf(name)] ?? "");
     try {
-      if (rest.some(Boolean)) throw new InputError("It has more cells than the header.");
+      if (row.some((cell, column) => cell && !columns[column]))
+        throw new InputError("It has more cells than the header.");
       if (/\s/.test(gloss))
         throw new InputError("An example shows one sign, so its name has no space.");
       const name = asGloss(gloss.replace(/^'(?=[=+\-@'])/, ""));
