@@ -10,6 +10,7 @@ from conftest import SMALL, STORED, run
 
 import keras_mltsf
 from keras_mltsf import Batches, Dataset, InputError, MLTSFNet, Recognizer, load_settings
+from keras_mltsf.models import light_convolutions
 from keras_mltsf.registration import CLASSES
 from keras_mltsf.training import distribution
 
@@ -102,3 +103,15 @@ def test_a_gpu_that_cannot_be_used_is_named(tmp_path, monkeypatch):
     assert "could not load CUDA" in distribution.idle_gpu()
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert not distribution.idle_gpu()
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_the_depthwise_convolution_for_a_gpu_is_the_same_function(stride, monkeypatch):
+    layer = light_convolutions.Depthwise(
+        3, stride, "same" if stride == 1 else "valid", use_bias=False
+    )
+    x = np.random.default_rng(0).random((2, 9, 9, 4), "float32")
+    wanted = layer(x, training=True)
+    monkeypatch.setattr(light_convolutions, "on_a_tensorflow_gpu", lambda: True)
+    monkeypatch.setattr(keras.layers.DepthwiseConv2D, "call", None)
+    np.testing.assert_allclose(layer(x, training=True), wanted, atol=1e-5)

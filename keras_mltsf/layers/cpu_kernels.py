@@ -10,12 +10,20 @@ from keras import ops
 from keras_mltsf.layers.common import Tensor
 
 
+def on_a_tensorflow_gpu() -> bool:
+    if keras.backend.backend() != "tensorflow":
+        return False
+    import tensorflow as tf
+
+    return bool(tf.config.get_visible_devices("GPU"))
+
+
 def on_one_tensorflow_cpu() -> bool:
     if keras.backend.backend() != "tensorflow":
         return False
     import tensorflow as tf
 
-    return not tf.distribute.has_strategy() and not tf.config.get_visible_devices("GPU")
+    return not tf.distribute.has_strategy() and not on_a_tensorflow_gpu()
 
 
 def fused_batch_norm(

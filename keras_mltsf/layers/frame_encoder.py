@@ -9,6 +9,7 @@ from keras import ops
 from keras_mltsf.layers.batch_norm import MaskedBatchNorm
 from keras_mltsf.layers.colour_mix import mix_colours
 from keras_mltsf.layers.common import Shape, Tensor, per_frame, serializable
+from keras_mltsf.layers.cpu_kernels import on_a_tensorflow_gpu
 
 MOTION_GAIN = 4
 
@@ -83,6 +84,8 @@ class FrameEncoder(keras.layers.Layer):
         return mix_colours([x], np.eye(4) / to_six, np.zeros(4))
 
     def call(self, frames: Tensor, mask: Tensor | None = None, training: bool = False) -> Tensor:
+        if training and on_a_tensorflow_gpu():  # which has no kernel to gather uint8
+            frames = ops.cast(frames, "float32")
         clips = [frames]
         if self.motion:
             clips.append(ops.concatenate([frames[:, :1], frames[:, :-1]], 1))

@@ -1,4 +1,4 @@
-"""MobileNet's two convolutions, as plain arithmetic on JAX.
+"""MobileNet's two convolutions, as plain arithmetic on JAX and when training on a GPU.
 
 XLA hands every convolution to cuDNN and tries out its algorithms for each shape, which for a
 MobileNet takes minutes. A product and a sum of shifted slices compute the same function. The
@@ -11,6 +11,7 @@ import keras
 from keras import ops
 
 from keras_mltsf.layers.common import Tensor, serializable
+from keras_mltsf.layers.cpu_kernels import on_a_tensorflow_gpu
 
 
 @serializable
@@ -27,8 +28,8 @@ class Pointwise(keras.layers.Conv2D):
 class Depthwise(keras.layers.DepthwiseConv2D):
     """A 3x3 depthwise convolution without bias."""
 
-    def call(self, x: Tensor) -> Tensor:
-        if keras.backend.backend() != "jax":
+    def call(self, x: Tensor, training: bool = False) -> Tensor:
+        if keras.backend.backend() != "jax" and not (training and on_a_tensorflow_gpu()):
             return super().call(x)
         if self.padding == "same":
             x = ops.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))

@@ -85,7 +85,9 @@ class MLTSFNet(keras.Model):
             self.mirror_pairs = MirrorPairs(name="mirror_pairs", dtype="float32")
         self.build((None, None, *card.preprocessing.frame_shape))
         if frozen_backbone or not self.frame_encoder.backbone.trainable:
-            self.frame_encoder.backbone.trainable = False  # only this reaches all of its weights
+            # Only a change of this flag reaches the weights; the constructor's argument does not.
+            self.frame_encoder.backbone.trainable = True
+            self.frame_encoder.backbone.trainable = False
 
     @classmethod
     def from_preset(
