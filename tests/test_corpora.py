@@ -144,7 +144,8 @@ def test_elan_is_cut_at_pauses(conversation):
     assert rows == [(3, 4.4, "GOOD_MORNING GO GO IX"), (11, 11.5, "BYE"), (3, 3.5, "YES")]
     assert len(notes) == 3 and "left out 6 to 6.6 s" in notes[2]
     assert (
-        "Ana: glosses from 'Ana RH gloss', 'Ana LH gloss', cut at pauses, in 'talk_Ana" in notes[0]
+        "for Ana, glosses from 'Ana RH gloss', 'Ana LH gloss', cut at pauses, in 'talk_Ana"
+        in notes[0]
     )
     assert sum(map(len, prepared("elan", conversation)[1].values())) == 3
 
@@ -239,13 +240,15 @@ def test_a_participant_is_no_part_of_a_word_and_a_lone_signer_gets_the_sentences
 
 
 def test_sentence_tiers_that_disagree_are_refused_and_those_that_agree_are_one(tmp_path):
-    tiers = [("gloss", "", "", "ONE TWO"), ("text", "", "", "a b"), ("text2", "", "", "c d")]
+    tiers = [("gloss", "", "", "ONE TWO"), ("text", "", "", "a b"), ("textual", "", "", "c d")]
     rows = document(tmp_path, tiers)
     assert [label for _, label in rows(sentence_tier="text*")] == ["ONE", "TWO"]
-    span = '"text20" ANNOTATION_REF="0" TIME_SLOT_REF1="t0" TIME_SLOT_REF2="t{}"'
+    span = '"textual0" ANNOTATION_REF="0" TIME_SLOT_REF1="t0" TIME_SLOT_REF2="t{}"'
     file = tmp_path / "d.eaf"
     file.write_text(file.read_text().replace(span.format(1), span.format(2)))
-    with pytest.raises(InputError, match="'text' and 'text2' divide the signing differently at 0"):
+    with pytest.raises(
+        InputError, match="'text' and 'textual' divide the signing differently at 0"
+    ):
         rows(sentence_tier="text*")
 
 

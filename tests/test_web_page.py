@@ -13,6 +13,7 @@ from page_driver import CHROMIUM, expect, film, launch, ready, serving, teach_fr
 from playwright.sync_api import sync_playwright
 
 from keras_mltsf import Recognizer
+from keras_mltsf.data import read_manifest
 from keras_mltsf.data.writing import write_video
 from keras_mltsf.web import site_files
 
@@ -39,7 +40,8 @@ def clips(tmp_path_factory):
     for move in ("rise", "sweep"):
         write_video(folder / f"{move}.mp4", filmed(move), 15)
     write_video(folder / "wait.mp4", filmed("rise")[:1] * 55, 15)  # longer than the countdown
-    film([folder / "wait.mp4", folder / "rise.mp4"], folder / "rise.y4m")
+    write_video(folder / "slow.mp4", filmed("rise")[10:36], 6)  # so that a busy machine sees it
+    film([folder / "wait.mp4", folder / "slow.mp4"], folder / "rise.y4m")
     film([CLIP], folder / "drawn.y4m", "96:96")
     return folder
 
@@ -179,8 +181,10 @@ def test_a_sign_is_taught_by_keyboard_survives_a_reload_and_goes_to_python(visit
     archive = downloaded(page, "#download", tmp_path)
     page.close()
     mltsf_without_tensorflow("teach", archive, "--out", tmp_path / "build")
-    for name, move in zip(names, ("rise", "sweep"), strict=True):
-        found = Recognizer(tmp_path / "build").transcribe(clips / f"{move}.mp4")
+    # What the camera caught depends on the machine's load, so that take is its own clip.
+    takes = read_manifest(archive)[0].clip, clips / "sweep.mp4"
+    for name, take in zip(names, takes, strict=True):
+        found = Recognizer(tmp_path / "build").transcribe(take)
         assert [gloss.gloss for gloss in found] == [name]
     options = [*SMALL_OPTIONS[2:], "--epochs", 1, "--out", tmp_path / "run"]
     assert "landmarks" in mltsf("train", archive, *options).stderr

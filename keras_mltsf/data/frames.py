@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import re
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,8 @@ VIDEO_SUFFIXES = {
 }  # fmt: skip
 _NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 _TWO_SERIES = "the folder holds two series of images, such as {} and {}; keep one"
+# NumPy parses a header with `ast`, which in Python 3.11 fails now and then if two threads use it.
+_HEADER_LOCK = threading.Lock()
 _RESTART = ", or number them 1, 2, 3 if they are one"
 
 
@@ -61,7 +64,8 @@ def is_pose(path: Path) -> bool:
 
 def open_array(path: Path) -> np.ndarray:
     try:
-        return np.lib.format.open_memmap(path, mode="r")
+        with _HEADER_LOCK:
+            return np.lib.format.open_memmap(path, mode="r")
     except (ValueError, EOFError) as error:
         raise InputError(f"not a readable .npy array ({error})") from None
 
