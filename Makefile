@@ -25,7 +25,8 @@ lint: .venv/.dev node_modules/.installed
 test-backends: .venv/.backends
 	KERAS_BACKEND=jax $(BIN)/python -m pytest --numprocesses 2 $(PORTABLE) tests/test_distribution.py
 	KERAS_BACKEND=torch $(BIN)/python -m pytest --numprocesses 2 $(PORTABLE)
-PORTABLE := tests/test_layers.py tests/test_model.py tests/test_fit.py
+PORTABLE := tests/test_layers.py tests/test_model.py tests/test_fit.py tests/test_recipe.py \
+	tests/test_bounded_memory.py
 
 # Installs without constraints.txt on the newest Python that TensorFlow supports, or NEWEST_PYTHON.
 test-newest: .venv/.dev

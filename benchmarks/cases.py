@@ -99,7 +99,9 @@ def loading(scratch, preset):
     batches = keras_mltsf.Batches(data, keras_mltsf.MLTSFNet.from_preset(settings, data.vocabulary))
     frames = sum(batches[n][0]["lengths"].sum() for n in range(6))
     pngs = list((folder / "frames").iterdir())
-    cached = sum(file.stat().st_size for file in (folder / "cache").iterdir()) / sum(data.lengths)
+    cached = sum(file.stat().st_size for file in (folder / "cache").glob("*.frames")) / sum(
+        data.lengths
+    )
     return {
         "fps": frames / seconds(lambda: [batches[n][0]["lengths"] for n in range(6)], 3),
         "OpenCV fps": len(pngs) / seconds(lambda: [cv2.imread(file).shape for file in pngs], 3),

@@ -20,7 +20,6 @@ from common import phoenix_like
 from keras_mltsf import Batches, Dataset, MLTSFNet, load_settings
 from keras_mltsf.settings import parse_override
 from keras_mltsf.training import distribution
-from keras_mltsf.training.optimiser import make_optimiser
 
 VOCABULARY = [str(number) for number in range(1295)]
 
@@ -103,7 +102,7 @@ def main(scratch):
         batches = Counted(data, model)
     else:
         batches = Resident(model, args.clips, args.frames, args.steps)
-    model.compile(make_optimiser(settings.training, len(batches), model))
+    model.compile()
     first_loss = model.fit(batches, verbose=0, shuffle=False).history["loss"][0]  # compiles
     fps, last_loss = timed_epochs(model, batches, args.epochs)
     result = {"fps": fps, "peak_gib": peak_gpu_gib(), "losses": [first_loss, last_loss]}

@@ -14,6 +14,7 @@ _HOMES = {
     "Batches": "training",
     "Dataset": "data",
     "InputError": "errors",
+    "MLTSFBackbone": "models",
     "MLTSFNet": "models",
     "Recognizer": "api",
     "export": "exporting",

@@ -29,6 +29,10 @@ class Recognizer(NetworkRecognizer):
         threads: for a build; by default up to 4.
         beam, protocol: in place of the model's own decoder settings.
         lm: an ARPA file in place of the model's own language model. Implies a beam search.
+
+    Example:
+        >>> [found.gloss for found in Recognizer("builds/int8").transcribe("clip.mp4")][0]
+        'FIST-CIRCLE'
     """
 
     def __init__(

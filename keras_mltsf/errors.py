@@ -6,7 +6,14 @@ SHOWN_PROBLEMS = 20
 
 
 class InputError(ValueError):
-    """A file, option or setting is wrong. The message names it and the cause."""
+    """A file, option or setting is wrong. The message names it and the cause.
+
+    Example:
+        >>> from keras_mltsf import load_settings
+        >>> load_settings("tiny", epocs=5)
+        Traceback (most recent call last):
+        keras_mltsf.errors.InputError: unknown setting 'epocs'; did you mean training.epochs?
+    """
 
 
 def refuse(problems: Sequence[object]) -> None:

@@ -8,16 +8,28 @@ import msgspec
 
 from keras_mltsf.errors import InputError
 from keras_mltsf.files import read_text
+from keras_mltsf.settings import load_settings
 
 T = TypeVar("T")
 Tree = dict[str, Any]
 Format = Literal["model", "run", "build", "export", "identifier", "detector"]
 
 VERSIONS: dict[Format, int] = {
-    "model": 2, "run": 2, "build": 2, "export": 1, "identifier": 1, "detector": 1,
+    "model": 3, "run": 3, "build": 2, "export": 1, "identifier": 1, "detector": 1,
 }  # fmt: skip
 
 _UNTAGGED = {"fps": 25.0, "resize": 256, "size": 224, "aspect": 1.0, "mean": [], "scale": []}
+# Where version 3 keeps each field of the once flat architecture.
+_NESTED = {
+    "encoder": "backbone weights backbone_widths downsample motion features",
+    "fusion": "region_sizes selector similarity fuser positions convolutions pooling aggregation "
+    "residual",
+    "steps": "gloss_widths stride padding context_units",
+}
+_PRESET_OF = {
+    "fcn": "tiny", "resnet18": "base", "mobilenetv2": "edge", "dense": "tracks",
+    "landmarks": "landmarks",
+}  # fmt: skip
 
 
 def check_version(format: Format, version: int, source: object) -> None:
@@ -61,6 +73,30 @@ def _model_2(tree: Tree) -> Tree:
     return tree | {"card": tree["card"] | {"preprocessing": new}}
 
 
+def _nested(flat: Tree) -> Tree:
+    """The sections `model` and `learning`."""
+    rest = dict(flat)
+    parts = {part: {n: rest.pop(n) for n in names.split()} for part, names in _NESTED.items()}
+    return {"model": parts, "learning": rest}
+
+
+def _model_3(tree: Tree) -> Tree:
+    """A model has all its settings. Those that it did not store are its likeliest preset's."""
+    flat = tree.pop("architecture")
+    preset = _PRESET_OF[flat["backbone"]]
+    if preset == "tiny" and flat["downsample"] == "pool":
+        preset = "paper"
+    settings = msgspec.to_builtins(load_settings(preset)) | _nested(flat)
+    if "planned_epochs" in tree:
+        settings["training"]["epochs"] = tree.pop("planned_epochs")
+    added = {"epochs_done": 0, "frozen_backbone": False, "heads_only": False}
+    return added | tree | {"settings": settings}
+
+
+def _run_3(tree: Tree) -> Tree:
+    return tree | {"settings": tree["settings"] | _nested(tree["settings"]["model"])}
+
+
 def _build_2(tree: Tree) -> Tree:
     tree = _model_2(tree)
     graphs = {name: tree.pop(name) for name in ("frame_encoder", "sequence_step")}
@@ -69,6 +105,8 @@ def _build_2(tree: Tree) -> Tree:
 
 _MIGRATIONS: dict[tuple[Format, int], Callable[[Tree], Tree]] = {
     ("model", 1): _model_2,
+    ("model", 2): _model_3,
     ("run", 1): dict,  # the new settings have defaults
+    ("run", 2): _run_3,
     ("build", 1): _build_2,
 }

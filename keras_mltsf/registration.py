@@ -10,9 +10,9 @@ from typing import Any
 CLASSES = (
     "ContentAwareFeatureSelector", "ContentDependentMultiScaleAggregator", "Depthwise",
     "FCNBackbone", "FrameEncoder", "GlossEncoder", "GuardedAdam", "LandmarkEncoder",
-    "LandmarkFeatures", "MLTSFNet", "MaskedBatchNorm", "MultiScaleLocalTemporalSimilarityFusion",
-    "Pointwise", "PositionAwareTemporalConvolver", "RecurrentContext", "SparseAttention",
-    "Standardise", "TemporalConv", "TrackEncoder",
+    "LandmarkFeatures", "MLTSFBackbone", "MLTSFNet", "MaskedBatchNorm",
+    "MultiScaleLocalTemporalSimilarityFusion", "Pointwise", "PositionAwareTemporalConvolver",
+    "RecurrentContext", "SparseAttention", "Standardise", "TemporalConv", "TrackEncoder",
 )  # fmt: skip
 
 
@@ -31,7 +31,7 @@ class _StandIn:
         self._name = name
 
     def from_config(self, config: dict[str, Any]) -> Any:
-        importlib.import_module("keras_mltsf.training")
+        importlib.import_module("keras_mltsf.models")
         saving = sys.modules["keras"].saving
         return saving.get_custom_objects()[self._name].from_config(config)
 

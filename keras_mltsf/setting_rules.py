@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-_PIXELS = ("fcn", "resnet18", "mobilenetv2")
+IMAGE_MODELS = ("fcn", "resnet18", "mobilenetv2")
 _BY_BACKBONE = {
-    "resize": _PIXELS,
-    "size": _PIXELS,
-    "enlarge": _PIXELS,
-    "frame_signer": _PIXELS,
-    "colour": _PIXELS,
+    "resize": IMAGE_MODELS,
+    "size": IMAGE_MODELS,
+    "enlarge": IMAGE_MODELS,
+    "frame_signer": IMAGE_MODELS,
+    "colour": IMAGE_MODELS,
     "weights": ("resnet18", "mobilenetv2"),
     "downsample": ("fcn",),
     "backbone_widths": ("fcn", "dense", "landmarks"),
-    "flip": (*_PIXELS, "landmarks"),
+    "flip": (*IMAGE_MODELS, "landmarks"),
     "noise": ("dense", "landmarks"),
     "templates": ("landmarks",),
 }

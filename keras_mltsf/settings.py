@@ -5,7 +5,9 @@ The defaults here are mLTSF-Net as printed. The files in `presets/` say how each
 
 import contextlib
 import difflib
+import functools
 import math
+import operator
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -39,6 +41,8 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Input(Section, frozen=True):
+    """What a front end is fitted from."""
+
     fps: Annotated[float, Meta(ge=1, le=240)] = 25.0
     resize: Pixels = 256
     size: Pixels = 224
@@ -50,7 +54,9 @@ class Input(Section, frozen=True):
             raise ValueError(f"size ({self.size}) cannot exceed resize ({self.resize})")
 
 
-class Architecture(Section, frozen=True):
+class Encoder(Section, frozen=True):
+    """From a frame to its features."""
+
     backbone: Literal["fcn", "resnet18", "mobilenetv2", "dense", "landmarks"] = "fcn"
     weights: str = ""
     backbone_widths: Annotated[tuple[Width, ...], Meta(min_length=1)] = (
@@ -59,7 +65,11 @@ class Architecture(Section, frozen=True):
     downsample: Literal["pool", "stride"] = "pool"
     motion: bool = False
     features: Natural = 0
-    gradient_share: Annotated[float, Meta(gt=0, le=1)] = 1.0
+
+
+class Fusion(Section, frozen=True):
+    """The arguments of `MLTSF`."""
+
     region_sizes: tuple[Annotated[int, Meta(ge=1, le=64)], ...] = (16, 12, 8)
     selector: Literal["content", "centre", "global"] = "content"
     similarity: Literal["dot", "cosine"] = "dot"
@@ -69,24 +79,46 @@ class Architecture(Section, frozen=True):
     pooling: Literal["max", "mean"] = "max"
     aggregation: Literal["dynamic", "average"] = "dynamic"
     residual: bool = False
+
+
+class Steps(Section, frozen=True):
+    """From the frames' features to step embeddings."""
+
     gloss_widths: tuple[Width, Width, Width] = (512, 512, 1024)
     stride: Literal[1, 2, 4] = 4
     padding: Literal["zeros", "edge"] = "zeros"
     context_units: Natural = 0
-    context_start: Share = 0.25
-    dropout: Jitter = 0.0
+
+
+class Architecture(Section, frozen=True):
+    """All that gives a backbone's weights their meaning."""
+
+    encoder: Encoder = Encoder()
+    fusion: Fusion = Fusion()
+    steps: Steps = Steps()
+
+
+class Learning(Section, frozen=True):
+    """The losses, the curriculum and the regularisers. Recognition depends on none of them."""
+
     auxiliary_weight: Weight = 0.0
     enhancement_weight: Weight = 0.0
     enhancement_start: Share = 0.25
     prior_weight: Share = 0.0
     prior_end: Share = 0.15
-    l2: Weight = 0.0
+    context_start: Share = 0.25
     mirror_pairs: bool = False
+    dropout: Jitter = 0.0
+    l2: Weight = 0.0
+    gradient_share: Annotated[float, Meta(gt=0, le=1)] = 1.0
 
 
 class Augmentation(Section, frozen=True):
+    """Random changes to training clips."""
+
     repeat_and_drop: Jitter = 0.0
     speed: Jitter = 0.0
+    stall: Annotated[float, Meta(ge=0, le=0.5)] = 0.0
     hold: Share = 0.0
     doubles: Jitter = 0.0
     flip: bool = False
@@ -96,6 +128,8 @@ class Augmentation(Section, frozen=True):
 
 
 class Training(Section, frozen=True):
+    """Batches and the optimiser."""
+
     epochs: Count = 60
     seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
     batch_size: Count = 2
@@ -111,6 +145,8 @@ class Training(Section, frozen=True):
 
 
 class Decoding(Section, frozen=True):
+    """The search, and the rules of scoring."""
+
     protocol: ProtocolName = "plain"
     merge_repeats: bool = False
     beam: Annotated[int, Meta(ge=1, le=MAX_BEAM)] = 1
@@ -124,9 +160,12 @@ class Decoding(Section, frozen=True):
 
 
 class Settings(Section, frozen=True):
+    """A whole recipe, as `load_settings` gives it. No two settings share a name."""
+
     preset: str
     input: Input = Input()
     model: Architecture = Architecture()
+    learning: Learning = Learning()
     augment: Augmentation = Augmentation()
     training: Training = Training()
     decoding: Decoding = Decoding()
@@ -142,17 +181,31 @@ class AutoSettings(Settings, frozen=True):
 
 
 def flatten(tree: Mapping[str, Any]) -> dict[str, Any]:
-    """`{"model": {"stride": 2}}` as `{"model.stride": 2}`."""
+    """`{"input": {"fps": 15}}` as `{"input.fps": 15}`, to any depth."""
     flat: dict[str, Any] = {}
     for name, value in tree.items():
         if isinstance(value, Mapping):
-            flat |= {f"{name}.{key}": inner for key, inner in value.items()}
+            flat |= {f"{name}.{key}": inner for key, inner in flatten(value).items()}
         else:
             flat[name] = value
     return flat
 
 
 _KEYS = [key for key in flatten(msgspec.to_builtins(Settings(""))) if key != "preset"]
+
+
+def name_of(key: str) -> str:
+    """A setting's name without its sections."""
+    return key.rpartition(".")[2]
+
+
+def _spellings(key: str) -> set[str]:
+    """Whatever acts inside the model can also be written `model.NAME`."""
+    section = key.partition(".")[0].replace("learning", "model")
+    return {key, name_of(key), f"{section}.{name_of(key)}"}
+
+
+_FULL_KEYS = {spelling: key for key in _KEYS for spelling in sorted(_spellings(key))}
 
 
 def load_settings(
@@ -177,8 +230,8 @@ def overridden(settings: Settings, changes: Mapping[str, Any]) -> Settings:
     """As `changed`, for what a user gives: a change that would have no effect is refused."""
     given = {_full_key(key): value for key, value in changes.items()}
     result = changed(settings, given)
-    values = {key.rpartition(".")[2]: value for key, value in as_flat(result).items()}
-    reasons = {key: why_unused(key.split(".")[1], values) for key in differences(result, settings)}
+    values = {name_of(key): value for key, value in as_flat(result).items()}
+    reasons = {key: why_unused(name_of(key), values) for key in differences(result, settings)}
     refuse([f"the setting {key} has no effect {why}" for key, why in reasons.items() if why])
     if given.keys() & {"decoding.lm_weight", "decoding.gloss_bonus"}:  # tuning would replace them
         return changed(result, {"tune": given.get("decoding.tune", False)})
@@ -199,10 +252,10 @@ def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
     """A checked copy of the settings with some values replaced."""
     tree = msgspec.to_builtins(settings)
     for key, value in changes.items():
-        section, name = _full_key(key).split(".")
+        *sections, name = _full_key(key).split(".")
         if isinstance(value, float) and not math.isfinite(value):
             raise InputError(f"bad setting: {key} must be finite, not {value}")
-        tree[section][name] = value
+        functools.reduce(operator.getitem, sections, tree)[name] = value
     if isinstance(settings, AutoSettings):
         tree["changes"] = settings.changes | {_full_key(key): v for key, v in changes.items()}
         if "input.size" not in tree["changes"]:  # the preset to come may have a smaller one
@@ -224,12 +277,11 @@ def parse_override(text: str) -> tuple[str, Any]:
 
 
 def _full_key(key: str) -> str:
-    names = {known.split(".")[1]: known for known in _KEYS} | {known: known for known in _KEYS}
-    if key not in names:
-        close = difflib.get_close_matches(key, names, n=1)
-        hint = f"; did you mean {names[close[0]]}?" if close else ""
+    if key not in _FULL_KEYS:
+        close = difflib.get_close_matches(key, _FULL_KEYS, n=1)
+        hint = f"; did you mean {_FULL_KEYS[close[0]]}?" if close else ""
         raise InputError(f"unknown setting {key!r}{hint}")
-    return names[key]
+    return _FULL_KEYS[key]
 
 
 def _read_toml(path: StrPath) -> dict[str, Any]:

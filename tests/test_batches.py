@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from keras_mltsf import Batches, Dataset, MLTSFNet, load_settings
 from keras_mltsf.data import Clip, Row
 from keras_mltsf.data.vocabulary import min_frames
-from keras_mltsf.training.optimiser import learning_rate
+from keras_mltsf.settings import Augmentation
+from keras_mltsf.training.pacing import frame_order
 from keras_mltsf.training.planning import Planner
 
 
@@ -69,7 +70,8 @@ def test_labels_and_frames_stay_together_when_clips_are_packed(tmp_path):
             np.testing.assert_allclose(frames[4 * first : 4 * (first + steps)], label[0], rtol=1e-5)
 
 
-def test_the_papers_rate_halves_every_five_epochs_after_forty():
-    schedule = learning_rate(load_settings("paper").training, epoch_steps=10)
-    rates = [float(schedule(step)) for step in (0, 399, 400, 449, 450, 599)]
-    assert rates == pytest.approx([1e-4, 1e-4, 5e-5, 5e-5, 2.5e-5, 6.25e-6])
+def test_stalls_hide_their_share_of_the_frames_and_keep_the_rest_in_place():
+    order = frame_order(5000, 5000, Augmentation(stall=0.1), np.random.default_rng(0))
+    behind = np.arange(5000) - order
+    assert np.mean(behind > 0) == pytest.approx(0.1, abs=0.02) and behind.min() == 0
+    assert (np.diff(order) >= 0).all()

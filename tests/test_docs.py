@@ -1,5 +1,6 @@
 """The examples, and the code and settings in the manual."""
 
+import doctest
 import re
 import shlex
 import shutil
@@ -12,8 +13,9 @@ import typer.main
 from conftest import ROOT, STORED, run
 from drawn_signer import SIGNS, signing
 
+import keras_mltsf
 from keras_mltsf.cli import app
-from keras_mltsf.settings import Settings, flatten
+from keras_mltsf.settings import Settings, flatten, name_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "export" / "README.md"]
 
@@ -57,7 +59,7 @@ def test_commands_and_links_in_the_manual_exist(page):
 def test_every_setting_is_documented():
     page = (ROOT / "docs" / "training.md").read_text()
     keys = set(flatten(msgspec.to_builtins(Settings("")))) - {"preset"}
-    assert not {key for key in keys if f"`{key.split('.')[1]}`" not in page}
+    assert not {key for key in keys if f"`{name_of(key)}`" not in page}
 
 
 def test_the_fit_example(project):
@@ -67,3 +69,22 @@ def test_the_fit_example(project):
 
 def test_the_own_model_example():
     assert float(run(sys.executable, ROOT / "examples" / "own_model.py").stdout.split()[-1]) > 0.9
+
+
+def public_classes():
+    names = [(keras_mltsf, keras_mltsf.__all__), (keras_mltsf.layers, keras_mltsf.layers.__all__)]
+    found = (getattr(package, name) for package, own in names for name in own)
+    return sorted({own for own in found if isinstance(own, type)}, key=lambda own: own.__name__)
+
+
+def test_each_public_class_has_a_summary_and_an_example_that_runs(project, monkeypatch):
+    monkeypatch.chdir(project)
+    for own in public_classes():
+        assert own.__doc__.split("\n")[0].endswith("."), own
+        failed, tried = doctest.testmod(sys.modules[own.__module__])
+        assert "Example:" in own.__doc__ and tried and not failed, own
+
+
+def test_no_docstring_lacks_its_summary():
+    sources = (ROOT / "keras_mltsf").rglob("*.py")
+    assert not [path for path in sources if re.search('"""(Attributes|Args):', path.read_text())]

@@ -7,7 +7,6 @@ from conftest import SMALL
 
 from keras_mltsf import Batches, Dataset, InputError, MLTSFNet, load_model, load_settings
 from keras_mltsf.models.curriculum import OVER, RUNNING
-from keras_mltsf.training.optimiser import make_optimiser
 
 
 @pytest.mark.parametrize(
@@ -47,7 +46,7 @@ def test_plain_arrays_train_and_a_non_finite_step_changes_no_weight():
 
     settings = load_settings("tracks", **SMALL, weight_decay=0)
     model = MLTSFNet.from_preset(settings, "AB", Tracks(mean=(0, 0), scale=(1, 1)))
-    model.compile(make_optimiser(settings.training, 1, model))
+    model.compile()
     x, y = (
         np.random.default_rng(0).normal(size=(2, 12, 2)).astype("float32"),
         np.int32([[1, 2], [2, 0]]),

@@ -5,7 +5,6 @@ import math
 import shutil
 
 import keras
-import msgspec
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -18,10 +17,10 @@ import keras_mltsf
 from keras_mltsf import Batches, Dataset, InputError, MLTSFNet, Recognizer, load_settings
 from keras_mltsf.data import read_manifest
 from keras_mltsf.data.frontends import Tracks
-from keras_mltsf.models import backbones
+from keras_mltsf.models import image_models
+from keras_mltsf.models.optimiser import GuardedAdam
 from keras_mltsf.models.pretrained import load_timm_weights
 from keras_mltsf.settings import as_flat
-from keras_mltsf.training.optimiser import make_optimiser
 
 BASE = SMALL | {"enhancement_weight": 0.1, "min_epoch_steps": 3}
 OTHER = {
@@ -31,6 +30,7 @@ OTHER = {
     "stride": 1, "padding": "zeros", "context_units": 4, "schedule": "halving", "beam": 3,
     "protocol": "phoenix2014", "lm_order": 2, "batch_size": 1, "pack_frames": 400, "seed": 1,
     "min_epoch_steps": 12, "enough_examples": 1, "epochs": 7, "entry_penalty": 3.0, "hold": 1.0,
+    "stall": 0.5,
 }  # fmt: skip
 # These act on what the fingerprint below does not see; other tests cover them.
 ELSEWHERE = {"weights", "memory_gib", "tensorboard", "enlarge", "frame_signer"}
@@ -66,13 +66,13 @@ def manifests(corpus, tmp_path_factory):
 
 def model_for(settings, data):
     """Making one takes longest, so a model is shared by all settings that it does not depend on."""
-    key = settings.model, settings.decoding, data.preprocessing
+    key = settings.model, settings.learning, settings.decoding, data.preprocessing
     if key not in MODELS:
-        plain = msgspec.structs.replace(
-            load_settings(settings.preset), model=key[0], decoding=key[1]
-        )
-        MODELS[key] = MLTSFNet.from_preset(plain, data.vocabulary)
-    return MODELS[key]
+        model = MLTSFNet.from_preset(settings, data.vocabulary)
+        MODELS[key] = model, model.card
+    model, model.card = MODELS[key]
+    model.settings = settings
+    return model
 
 
 def outcome(manifest, preset, name, **changes):
@@ -82,16 +82,17 @@ def outcome(manifest, preset, name, **changes):
     model = model_for(settings, data)
     batches = Batches(data, model)
     arrays = [array.tobytes() for part in batches[0] for array in part.values()]
-    optimiser = make_optimiser(settings.training, len(batches), EMPTY).get_config()
+    optimiser = GuardedAdam(name="adam")
+    optimiser.follow(settings.training)
     parts = (model.frame_encoder, model.fusion, model.gloss_encoder)
     configs = [{k: v for k, v in p.get_config().items() if k != "backbone"} for p in parts]
     shapes = [tuple(weight.shape) for weight in model.weights]
     backbone = getattr(model.frame_encoder.backbone, "downsample", None)
-    read_later = getattr(model.architecture, name) if name in READ_LATER else None
+    read_later = READ_LATER.get(name) and getattr(getattr(model.settings, READ_LATER[name]), name)
     return (
         arrays,
         len(batches),
-        optimiser | {"name": ""},
+        optimiser.get_config(),
         shapes,
         configs,
         backbone,
@@ -100,11 +101,11 @@ def outcome(manifest, preset, name, **changes):
     )
 
 
-MODELS, EMPTY = {}, keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
-READ_LATER = {
+MODELS = {}
+READ_LATER = dict.fromkeys([
     "context_start", "dropout", "auxiliary_weight", "enhancement_weight", "enhancement_start",
     "prior_weight", "prior_end", "l2",
-}  # fmt: skip
+], "learning") | {"epochs": "training"}  # fmt: skip
 
 
 @pytest.mark.parametrize("preset", ["tiny", "tracks", "landmarks"])
@@ -151,11 +152,11 @@ def test_every_setting_changes_something_or_is_refused_by_name(preset, manifests
         ("transcribe build clip.mp4 --top 2 --format srt", "--top"),
         ("lid train lid.csv --system cnn --out o --detector d", "--detector"),
         ("lid rhythm 0.wav --overwrite", "--overwrite"),
-        ("train m.csv --out o --init run --set stride=2", "model.stride is 2, but the starting"),
+        ("train m.csv --out o --init run --set stride=2", "steps.stride is 2, but the starting"),
         ("train m.csv --out o --init run --set fps=10", "input.fps is 10"),
         ("train m.csv --out o --preset tiny --set doubles=0.5", "augment.doubles"),
         ("train m.csv --out o --preset tiny --dev m.csv", "every dev clip is also a training clip"),
-        ("train signs.csv --out o --set prior_weight=0.5", "model.prior_weight"),
+        ("train signs.csv --out o --set prior_weight=0.5", "learning.prior_weight"),
         ("train signs.csv --out o --set lm_order=2", "decoding.lm_order"),
     ],
 )
@@ -180,9 +181,9 @@ def test_a_models_own_batch_settings_are_used_and_others_refused(manifests):
     model = MLTSFNet.from_preset("tracks", data.vocabulary, batch_size=1, speed=0, hold=0)
     inputs, targets = Batches(data, model)[0]
     assert len(inputs["frames"]) == 1 and not (targets["spans"][..., 1] % 10).any()
-    for name in ("learning_rate", "fps"):
+    for name in ("memory_gib", "fps"):
         with pytest.raises(InputError, match=name):
-            MLTSFNet.from_preset("tracks", data.vocabulary, **{name: 2})
+            MLTSFNet.from_preset("tracks", data.vocabulary, **{name: 3})
     with pytest.raises(InputError, match="batch_size is 3 for the dataset, but 1"):
         Batches(Dataset(manifests["tracks"], load_settings("tracks", batch_size=3)), model)
 
@@ -220,7 +221,7 @@ def test_the_weights_of_a_deeper_network_are_refused(tmp_path):
     weights["layer1.2.conv1.weight"] = weights["layer1.1.conv1.weight"]
     safetensors.numpy.save_file(weights, tmp_path / "model.safetensors")
     with pytest.raises(InputError, match=r"it has no layer1\.2\.conv1"):
-        load_timm_weights(backbones.resnet18(32), str(tmp_path))
+        load_timm_weights(image_models.resnet18(32), str(tmp_path))
 
 
 def test_a_language_model_acts_where_it_is_named(tmp_path):

@@ -14,7 +14,7 @@ from keras_mltsf.data import Clip, Row, read_manifest
 from keras_mltsf.data.choosing import choose_preset
 from keras_mltsf.data.frontends import Landmarks
 from keras_mltsf.data.frontends.completing import Completer
-from keras_mltsf.data.frontends.composing import Composer, without_idle_hand
+from keras_mltsf.data.frontends.composing import Composer, Sign, without_idle_hand
 from keras_mltsf.layers import LandmarkFeatures
 from keras_mltsf.runtime.description import open_signature
 from keras_mltsf.runtime.stream import preceding
@@ -71,7 +71,7 @@ def test_composed_signs_are_joined_by_a_movement_that_is_labelled_blank():
     augment = load_settings("landmarks", noise=0).augment
     for seed in range(10):
         composer = Composer(augment, np.random.default_rng(seed))
-        (first, _), (second, signs) = (composer.sign(clip, 18) for clip in clips)
+        (first, _), (second, signs) = (composer.sign(Sign(clip.copy), 18) for clip in clips)
         path = np.concatenate([first, second])[:, WRISTS[1], 0]
         assert len(second) == 18 and 2 <= (~signs).sum() <= 6 and signs[6:].all()
         assert np.abs(np.diff(path)).max() < 0.65 * np.ptp(path)

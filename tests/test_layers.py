@@ -201,9 +201,7 @@ def test_wrong_arguments_are_named(make, argument):
         make()
 
 
-@pytest.mark.parametrize(
-    "name", [n for n in layers.__all__ if not n.isupper() and n != "StreamChain"]
-)
+@pytest.mark.parametrize("name", [n for n in layers.__all__ if not n.isupper()])
 def test_docstring_examples(name):
     failed, tried = doctest.testmod(importlib.import_module(getattr(layers, name).__module__))
     assert tried and not failed

@@ -16,6 +16,7 @@ from keras_mltsf.data.synthetic import GLOSSES, perform
 from keras_mltsf.data.writing import write_video
 from keras_mltsf.decoding.scoring import wer
 from keras_mltsf.runtime.evaluation import hypotheses, score_rows
+from keras_mltsf.settings import flatten, name_of
 from keras_mltsf.training.run_folder import Progress
 from keras_mltsf.training.runner import _Keeper
 
@@ -108,7 +109,7 @@ def test_no_epoch_under_the_label_prior_is_the_best():
 @pytest.mark.parametrize(("glosses", "early_wer", "kept"), [(32, 3, 8), (32, 0, 2), (320, 3, 2)])
 def test_on_a_small_dev_set_an_early_epoch_must_lead_clearly(glosses, early_wer, kept):
     model = MLTSFNet.from_preset("tracks", "A", Tracks(), **SMALL, epochs=8, prior_weight=0)
-    dev = SimpleNamespace(dataset=SimpleNamespace(rows=[SimpleNamespace(glosses="A")] * glosses))
+    dev = SimpleNamespace(dataset=SimpleNamespace(gloss_count=glosses))
     wers = [30, early_wer, 20, 20, 20, 20, 16, 13]
     history = [{"epoch": n, "val_wer": wer, "val_loss": 1} for n, wer in enumerate(wers, 1)]
     assert min(history, key=_Keeper(None, Progress(), model, None, dev).rank)["epoch"] == kept
@@ -140,13 +141,9 @@ def test_fine_tuning_takes_the_architecture_and_names_the_dropped_glosses(tmp_pa
     source = load_model(STORED / "run")
     settings = load_settings("paper", epochs=1)
     keras_mltsf.train(tmp_path / "m.csv", None, tmp_path / "run", settings, STORED / "run")
-    said, tuned = capsys.readouterr().err, load_model(tmp_path / "run").architecture
+    said, tuned = capsys.readouterr().err, load_model(tmp_path / "run").settings.model
     assert "Dropping 11 glosses of the starting model that these clips lack: FIST-RISE" in said
-    assert (tuned.residual, tuned.padding, tuned.features) == (
-        True,
-        "edge",
-        source.architecture.features,
-    )
+    assert tuned == source.settings.model and tuned.fusion.residual
 
 
 def test_an_unfinished_run_of_format_version_1_goes_on_as_it_began(corpus, tmp_path):
@@ -155,9 +152,10 @@ def test_an_unfinished_run_of_format_version_1_goes_on_as_it_began(corpus, tmp_p
     keras_mltsf.train(manifest, None, tmp_path, load_settings("tiny", **SMALL, **old, epochs=1))
     record = json.loads((tmp_path / "run.json").read_text())
     released = json.loads((STORED / "run" / "run.json").read_text())["settings"]
-    for section, values in record["settings"].items():
-        if section != "preset":
-            record["settings"][section] = {key: values[key] for key in released[section]}
+    values = {name_of(key): value for key, value in flatten(record["settings"]).items()}
+    record["settings"] = {"preset": released.pop("preset")} | {
+        section: {name: values[name] for name in names} for section, names in released.items()
+    }
     del record["written"]
     (tmp_path / "run.json").write_text(
         json.dumps(record | {"format_version": 1, "finished": False})

@@ -153,7 +153,7 @@ def test_the_disk_cache_matches_memory_notices_changes_and_checks_space(
     assert 0 < np.abs(frames(memory_gib=0) - frames()).mean() < 2
     shutil.copy(corpus / "clips" / "dev-001.mp4", tmp_path / "a.mp4")
     assert np.abs(frames(memory_gib=0) - frames()).mean() < 2
-    for entry in (tmp_path / "cache").iterdir():
+    for entry in (tmp_path / "cache").rglob("*.*"):
         entry.write_bytes(entry.read_bytes()[:-50])
     assert np.abs(frames(memory_gib=0) - frames()).mean() < 2
     monkeypatch.setattr(cache, "SPARE_BYTES", 2**60)
@@ -165,7 +165,7 @@ def test_the_disk_cache_matches_memory_notices_changes_and_checks_space(
     ("options", "cause"),
     [
         ({"epochz": 3}, "did you mean training.epochs"),
-        ({"stride": 3}, "model.stride"),
+        ({"stride": 3}, "model.steps.stride"),
         ({"size": 400}, "cannot exceed"),
         ({"learning_rate": float("inf")}, "finite"),
         ({"preset": "huge"}, "choose from base"),

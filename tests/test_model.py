@@ -15,8 +15,8 @@ from keras import ops
 from keras_mltsf import InputError, MLTSFNet, Recognizer, load_model
 from keras_mltsf.data.frontends import Pixels
 from keras_mltsf.decoding.alignment import best_path, log_likelihood
-from keras_mltsf.losses import Clips, best_paths, ctc_loss, enhancement_loss
-from keras_mltsf.models import backbones
+from keras_mltsf.losses import Targets, best_paths, ctc_loss, enhancement_loss
+from keras_mltsf.models import image_models
 from keras_mltsf.models.loading import transfer_weights
 from keras_mltsf.models.pretrained import load_timm_weights
 from keras_mltsf.runtime.stream import Stream
@@ -127,14 +127,14 @@ def test_newer_damaged_and_code_carrying_models_are_refused(tmp_path):
     ):
         for name in old.namelist():
             new.writestr(
-                name, old.read(name).replace(b'"format_version": 2', b'"format_version": 3')
+                name, old.read(name).replace(b'"format_version": 3', b'"format_version": 4')
             )
     (tmp_path / "cut.keras").write_bytes((tmp_path / "m.keras").read_bytes()[:5000])
     code = keras.Sequential([keras.Input((8, 8, 3)), keras.layers.Lambda(lambda x: x + 1)])
     MLTSFNet.from_preset("tiny", "AB", Pixels(25, 8, 8), code, **SMALL).save(
         tmp_path / "code.keras"
     )
-    for name, cause in (("new", "format version 3"), ("cut", "cut.keras"), ("code", "(?i)lambda")):
+    for name, cause in (("new", "format version 4"), ("cut", "cut.keras"), ("code", "(?i)lambda")):
         with pytest.raises(InputError, match=cause):
             load_model(tmp_path / f"{name}.keras")
 
@@ -154,7 +154,7 @@ def test_ported_backbones_give_timms_features(name, tmp_path):
     fixture = json.loads(timm_features.FIXTURE.read_text())[name]
     weights = timm_features.seeded_weights(fixture["shapes"])
     safetensors.numpy.save_file(weights, tmp_path / "model.safetensors")
-    backbone = getattr(backbones, name)(70, channels=4)
+    backbone = getattr(image_models, name)(70, channels=4)
     load_timm_weights(backbone, str(tmp_path))
     images = np.concatenate([timm_features.IMAGES, timm_features.IMAGES[..., :1]], -1)
     features = numpy(backbone(images)).mean((1, 2))[0]
@@ -169,7 +169,9 @@ EACH = [(p[:n], label[label > 0]) for p, label, n in zip(LOG_PROBS, LABELS, LENG
 
 
 def clips_of(labels, lengths):
-    return Clips(ops.convert_to_tensor(np.int32(labels)), ops.convert_to_tensor(np.int32(lengths)))
+    return Targets(
+        ops.convert_to_tensor(np.int32(labels)), ops.convert_to_tensor(np.int32(lengths))
+    )
 
 
 def test_ctc_counts_true_lengths_and_no_label_that_cannot_fit():
@@ -185,7 +187,7 @@ def test_ctc_counts_true_lengths_and_no_label_that_cannot_fit():
 def test_packed_clips_have_the_loss_of_separate_ones():
     row = ops.convert_to_tensor(np.concatenate([p for p, _ in EACH])[None])
     spans = np.int32([[[0, 7], [7, 3], [10, 4], [14, 3], [0, 0]]])
-    clips = Clips.from_targets(
+    clips = Targets.of(
         {"labels": np.pad(LABELS, ((0, 1), (0, 0)))[None], "spans": spans}, row, None
     )
     expected = np.mean([-log_likelihood(*clip) for clip in EACH])

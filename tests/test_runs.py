@@ -15,6 +15,7 @@ from conftest import SMALL, SMALL_OPTIONS, STORED, mltsf
 
 import keras_mltsf
 from keras_mltsf import InputError, load_model, load_settings
+from keras_mltsf.training import forecast
 from keras_mltsf.training.distribution import explaining_memory
 from keras_mltsf.training.run_folder import RunFolder
 
@@ -159,3 +160,12 @@ def test_the_lock_is_let_go_before_its_file_is_deleted(tmp_path, monkeypatch):
     with RunFolder(tmp_path / "run").locked():
         monkeypatch.setattr(Path, "unlink", checking)
     assert free == [".partial-lock"] and not any((tmp_path / "run").iterdir())
+
+
+def test_a_run_that_cannot_fit_the_memory_is_refused_before_it_starts(
+    corpus, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(forecast, "machine_gigabytes", lambda: 2.0)
+    with pytest.raises(InputError, match=r"needs about \d.\d GB.*has 2.0; try"):
+        keras_mltsf.train(corpus / "dev.csv", None, tmp_path / "run", "paper")
+    assert not (tmp_path / "run").exists()

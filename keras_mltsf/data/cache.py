@@ -1,31 +1,40 @@
 """Prepared clips on disk, for corpora that do not fit in memory."""
 
+import hashlib
 import shutil
 from pathlib import Path
 
 import numpy as np
 
-from keras_mltsf.data.entries import clip_digest, write_entry
+from keras_mltsf.data.entries import SPARE_BYTES, clip_digest, fingerprint, write_entry
 from keras_mltsf.data.frontends.base import FrontEnd
 from keras_mltsf.data.manifest import Clip
 from keras_mltsf.errors import InputError
 
-SPARE_BYTES = 256 * 2**20
+VERSION = 2
+"""Of the layout, and of how frames are prepared."""
 
 
 class CachedClip:
-    """One file: the frame count, each frame's offset, then the frames in the front end's codec."""
+    """One file: the frame count, each frame's offset, a fingerprint, then the frames.
+
+    They are in the front end's codec, which may be lossy. The fingerprint is from before that.
+    """
 
     def __init__(self, clip: Clip, front_end: FrontEnd, folder: Path) -> None:
-        self.path, self._front_end = (
-            folder / f"{clip_digest(clip, front_end.fps, front_end)}.frames",
-            front_end,
-        )
+        self.path = folder / f"{clip_digest(clip, front_end.fps, front_end, VERSION)}.frames"
+        self._front_end = front_end
 
     def write(self, frames: np.ndarray) -> None:
         encoded = [self._front_end.encode(frame) for frame in frames]
-        offsets = 8 * (len(encoded) + 2) + np.cumsum([0, *map(len, encoded)])
-        write_entry(self.path, [np.array([len(encoded), *offsets], "<i8").tobytes(), *encoded])
+        mark = fingerprint(frames)
+        offsets = 8 * (len(encoded) + 2) + len(mark) + np.cumsum([0, *map(len, encoded)])
+        header = np.array([len(encoded), *offsets], "<i8").tobytes()
+        write_entry(self.path, [header, mark, *encoded])
+
+    def fingerprint(self) -> bytes:
+        size = hashlib.sha256().digest_size
+        return np.fromfile(self.path, np.uint8, size, offset=8 * (len(self) + 2)).tobytes()
 
     def is_whole(self) -> bool:
         try:

@@ -1,15 +1,16 @@
 """Finding every problem in manifests, and what they share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import median
 from typing import Any
 
 from keras_mltsf.data.choosing import choose_preset
-from keras_mltsf.data.dataset import map_rows, read_training_clip, unlearnable
+from keras_mltsf.data.dataset import Frames, all_of, fingerprint_of, loader, map_rows, unlearnable
 from keras_mltsf.data.frontends import FrontEnd, survey
 from keras_mltsf.data.manifest import Row, parse_manifest
-from keras_mltsf.data.overlap import fingerprint, relabelled_clips, shared_clips
+from keras_mltsf.data.overlap import relabelled_clips, shared_clips
 from keras_mltsf.data.table import Problem
 from keras_mltsf.files import StrPath
 from keras_mltsf.settings import AutoSettings, Settings
@@ -49,15 +50,16 @@ def check(manifests: Sequence[StrPath], settings: Settings) -> Findings:
     preprocessing = survey(parsed[0][0], settings)
     known = {gloss for row in parsed[0][0] for gloss in row.glosses}
 
-    def measure(row: Row) -> _Measured:
-        frames = read_training_clip(row, preprocessing)
-        fault = unlearnable(row, len(frames), settings.model.stride, preprocessing, lambda: frames)
-        return _Measured(row, len(frames), fingerprint(frames), fault)
+    def measure(load: Callable[[Row], Frames], row: Row) -> _Measured:
+        frames, stride = load(row), settings.model.steps.stride
+        fault = unlearnable(row, len(frames), stride, preprocessing, partial(all_of, frames))
+        return _Measured(row, len(frames), fingerprint_of(frames), fault)
 
     preprocessing.read_ahead([row.clip for rows, _ in parsed for row in rows])
     counts, problems, measured = [], [], []
     for path, (rows, faults) in zip(manifests, parsed, strict=True):
-        clips, unreadable = map_rows(measure, rows, f"Checking {path}")
+        load = loader(rows, preprocessing, settings.training.memory_gib)
+        clips, unreadable = map_rows(partial(measure, load), rows, f"Checking {path}")
         useless = [clip.fault for clip in clips if clip.fault]
         useless += relabelled_clips([(clip.row, clip.digest) for clip in clips if not clip.fault])
         problems += sorted([*faults, *unreadable, *useless], key=lambda p: p.row)

@@ -1,14 +1,15 @@
 """A manifest's clips, checked and ready to be batched."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
-from keras_mltsf.data import cache
+from keras_mltsf.data import cache, kept_frames
 from keras_mltsf.data.choosing import choose_preset
+from keras_mltsf.data.entries import fingerprint
 from keras_mltsf.data.frontends import AnyFrontEnd, FrontEnd, survey
 from keras_mltsf.data.manifest import Row, parse_manifest
 from keras_mltsf.data.table import Problem
@@ -25,6 +26,14 @@ T = TypeVar("T")
 Frames = np.ndarray | cache.CachedClip
 
 
+class DatasetVocabulary(Vocabulary):
+    """A dataset's glosses together with its front end: all that a new model takes from clips."""
+
+    def __init__(self, glosses: Iterable[str], preprocessing: AnyFrontEnd) -> None:
+        super().__init__(glosses)
+        self.preprocessing = preprocessing
+
+
 class Dataset:
     """Reads and checks every clip of a manifest once, and keeps the prepared frames.
 
@@ -35,6 +44,12 @@ class Dataset:
         preprocessing: the front end; by default fitted to these clips. Give the training set's to
             a dev set.
         limit: keep only so many clips, evenly spaced.
+
+    Example:
+        >>> train = Dataset("train.csv", "tiny")
+        >>> dev = Dataset("dev.csv", "tiny", train.preprocessing)
+        >>> dev.frames(0).shape[1:]
+        (36, 36, 3)
     """
 
     def __init__(
@@ -56,7 +71,8 @@ class Dataset:
         self.settings = settings
         self.preprocessing = preprocessing or survey(self.rows, self.settings)
         self.preprocessing.read_ahead([row.clip for row in self.rows])
-        self.clips, unreadable = map_rows(self._loader(), self.rows, f"Reading {manifest}")
+        load = loader(self.rows, self.preprocessing, settings.training.memory_gib)
+        self.clips, unreadable = map_rows(load, self.rows, f"Reading {manifest}")
         refuse(sorted(problems + unreadable, key=lambda problem: problem.row))
         self.lengths = [len(clip) for clip in self.clips]
 
@@ -74,45 +90,61 @@ class Dataset:
         return sum(clip.nbytes for clip in self.clips if isinstance(clip, np.ndarray))
 
     @property
-    def vocabulary(self) -> Vocabulary:
+    def gloss_count(self) -> int:
+        return sum(len(row.glosses) for row in self.rows)
+
+    @property
+    def vocabulary(self) -> DatasetVocabulary:
         glosses = {gloss for row in self.rows for gloss in row.glosses}
-        return Vocabulary(sorted(glosses), self.preprocessing)
+        return DatasetVocabulary(sorted(glosses), self.preprocessing)
 
     def prepared(self, index: int) -> np.ndarray:
-        return np.asarray(self.clips[index][np.arange(self.lengths[index])])
+        return all_of(self.clips[index])
 
     def frames(self, index: int) -> np.ndarray:
         """A whole clip, as the model sees it outside training."""
         return self.preprocessing.centre(self.prepared(index))
 
-    def _loader(self) -> Callable[[Row], Frames]:
-        def read(row: Row) -> np.ndarray:
-            return read_training_clip(row, self.preprocessing)
 
-        samples, _ = map_rows(read, self.rows[:: len(self.rows) // SIZED_CLIPS + 1])
-        raw = len(self.rows) * sum(frames.nbytes for frames in samples)
-        if raw <= self.settings.training.memory_gib * 2**30 * len(samples):
-            return read
-        folder = cache_folder()
+def loader(rows: Sequence[Row], front_end: FrontEnd, memory_gib: float) -> Callable[[Row], Frames]:
+    """Reads one of a manifest's rows: to memory if all fit there, and otherwise to the cache."""
 
-        def entry(row: Row) -> cache.CachedClip:
-            return cache.CachedClip(row.clip, self.preprocessing, folder)
+    def read(row: Row) -> np.ndarray:
+        frames = read_training_clip(row, front_end)
+        front_end.keep(row.clip, frames)
+        return frames
 
-        present, _ = map_rows(
-            lambda row: row.clip.path.exists() and entry(row).is_whole(), self.rows
-        )
-        size = sum(len(self.preprocessing.encode(frame)) for frames in samples for frame in frames)
-        cache.require_space(folder, present.count(False) * size // len(samples))
+    kept_frames.prune()
+    samples, _ = map_rows(read, rows[:: len(rows) // SIZED_CLIPS + 1])
+    raw = len(rows) * sum(frames.nbytes for frames in samples)
+    if raw <= memory_gib * 2**30 * len(samples):
+        return read
+    folder = cache_folder()
 
-        def read_through_cache(row: Row) -> Frames:
-            if not row.clip.path.exists():
-                return read(row)  # which names the problem
-            cached = entry(row)
-            if not cached.is_whole():
-                cached.write(read(row))
-            return cached
+    def entry(row: Row) -> cache.CachedClip:
+        return cache.CachedClip(row.clip, front_end, folder)
 
-        return read_through_cache
+    present, _ = map_rows(lambda row: row.clip.path.exists() and entry(row).is_whole(), rows)
+    size = sum(len(front_end.encode(frame)) for frames in samples for frame in frames)
+    cache.require_space(folder, present.count(False) * size // len(samples))
+
+    def read_through_cache(row: Row) -> Frames:
+        if not row.clip.path.exists():
+            return read(row)  # which names the problem
+        cached = entry(row)
+        if not cached.is_whole():
+            cached.write(read_training_clip(row, front_end))
+        return cached
+
+    return read_through_cache
+
+
+def fingerprint_of(frames: Frames) -> bytes:
+    return fingerprint(frames) if isinstance(frames, np.ndarray) else frames.fingerprint()
+
+
+def all_of(frames: Frames) -> np.ndarray:
+    return np.asarray(frames[np.arange(len(frames))])
 
 
 def read_training_clip(row: Row, front_end: FrontEnd, build: Path | None = None) -> np.ndarray:

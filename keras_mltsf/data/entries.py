@@ -7,9 +7,20 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from keras_mltsf.data.frames import list_arrays, list_frames
 from keras_mltsf.data.manifest import Clip
+
+SPARE_BYTES = 256 * 2**20
+"""The cache leaves so much of the disk free."""
+COMPARED_FRAMES = 8
+
+
+def fingerprint(frames: np.ndarray) -> bytes:
+    """The same for clips that show the same frames."""
+    ticks = np.linspace(0, len(frames) - 1, COMPARED_FRAMES).astype(int)
+    return hashlib.sha256(ticks.tobytes() + frames[ticks].tobytes()).digest()
 
 
 def clip_digest(clip: Clip, fps: float, *more: object) -> str:

@@ -36,12 +36,14 @@ class SourceFrame:
 
     Attributes:
         pixel_aspect: a pixel's width over its height.
+        shape: its height and width, if `load` can also take a smaller one and save work so.
     """
 
     time: float
     end: float
-    load: Callable[[], np.ndarray]
+    load: Callable[..., np.ndarray]
     pixel_aspect: float = 1.0
+    shape: tuple[int, int] | None = None
 
     @classmethod
     def of(cls, frame: np.ndarray) -> "SourceFrame":

@@ -3,9 +3,11 @@
 import cv2
 import numpy as np
 
-from keras_mltsf.data.frames import check_size
+from keras_mltsf.data.frames import SourceFrame, check_size
 from keras_mltsf.data.manifest import Box
 from keras_mltsf.errors import InputError
+
+WORTH_SHRINKING = 1.5
 
 
 def is_rgb(frame: np.ndarray) -> bool:
@@ -16,15 +18,34 @@ def cut_box(frame: np.ndarray, box: Box | None) -> np.ndarray:
     check_size(frame.shape[1], frame.shape[0])
     if box is None:
         return frame
+    check_box(frame.shape, box)
+    left, top, width, height = box
+    return frame[top : top + height, left : left + width]
+
+
+def check_box(shape: tuple[int, ...], box: Box) -> None:
     left, top, width, height = box
     if min(left, top, width - 1, height - 1) < 0 or (
-        left + width > frame.shape[1] or top + height > frame.shape[0]
+        left + width > shape[1] or top + height > shape[0]
     ):
         raise InputError(
             f"the crop box '{left} {top} {width} {height}' (left top width height) leaves the "
-            f"{frame.shape[1]}x{frame.shape[0]} frame"
+            f"{shape[1]}x{shape[0]} frame"
         )
-    return frame[top : top + height, left : left + width]
+
+
+def load_box(source: SourceFrame, box: Box | None, spare: float) -> np.ndarray:
+    """A frame's box, up to `spare` times smaller if the source can make it so more quickly."""
+    if source.shape is None or spare < WORTH_SHRINKING:
+        return cut_box(source.load(), box)
+    height, width = (max(1, round(side / spare)) for side in source.shape)
+    if box is None:
+        return source.load((height, width))
+    check_box(source.shape, box)
+    left, right = (round(x * width / source.shape[1]) for x in (box[0], box[0] + box[2]))
+    top, bottom = (round(y * height / source.shape[0]) for y in (box[1], box[1] + box[3]))
+    left = min(left, width - 1)
+    return source.load((height, width))[top:bottom, left : max(right, left + 1)]
 
 
 def resize(frame: np.ndarray, width: int, height: int) -> np.ndarray:

@@ -1,25 +1,14 @@
 """Clips that repeat or overlap others."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
-from keras_mltsf.data.dataset import Frames
 from keras_mltsf.data.manifest import Row
 from keras_mltsf.data.table import Problem
 
-COMPARED_FRAMES = 8
-
 Marked = Sequence[tuple[Row, bytes]]
 """A manifest's rows, each with the fingerprint of its frames."""
-
-
-def fingerprint(frames: Frames) -> bytes:
-    ticks = np.linspace(0, len(frames) - 1, COMPARED_FRAMES).astype(int)
-    return hashlib.sha256(ticks.tobytes() + np.asarray(frames[ticks]).tobytes()).digest()
 
 
 def relabelled_clips(clips: Marked) -> list[Problem]:

@@ -5,11 +5,12 @@ import functools
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
+import cv2
 import numpy as np
-from av.video.reformatter import Colorspace, VideoReformatter
+from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
 
 from keras_mltsf.data.frames import SourceFrame, check_size, stamp
 from keras_mltsf.data.manifest import Clip
@@ -101,8 +102,11 @@ def _decode(
         time = max(stamped, time)
         duration = float(frame.duration * stream.time_base) if frame.duration and not fps else 0
         end = time + (duration or period)
-        aspect = 1 / pixel_aspect if round(frame.rotation / 90) % 2 else pixel_aspect
-        yield SourceFrame(time, end, functools.partial(convert, frame), aspect)
+        check_size(frame.width, frame.height)
+        turn, aspect, shape = _turn(frame), pixel_aspect, (frame.height, frame.width)
+        if turn.transposes:
+            aspect, shape = 1 / aspect, (frame.width, frame.height)
+        yield SourceFrame(time, end, functools.partial(convert, frame, turn), aspect, shape)
     promised = _promised_seconds(stream)
     if count and count != stream.frames and not fps and end < promised - MISSING_SECONDS:
         raise InputError(f"the video is cut off: it stops at {end:.1f} s of {promised:.1f} s")
@@ -120,9 +124,32 @@ def _promised_seconds(stream: Any) -> float:
     return float(stream.duration * stream.time_base) if stream.frames and stream.duration else 0.0
 
 
-def _to_rgb(reformatter: VideoReformatter, frame: Any) -> np.ndarray:
-    check_size(frame.width, frame.height)
+class _Turn(NamedTuple):
+    """What makes a stored frame upright: first the transposition, then the mirrors."""
+
+    transposes: bool = False
+    mirrors_x: bool = False
+    mirrors_y: bool = False
+
+
+def _turn(frame: Any) -> _Turn:
+    display = frame.side_data.get("DISPLAYMATRIX")
+    if display is None:
+        return _Turn()
+    # The matrix sends (x, y) to (a x + c y, b x + d y): quarter turns and mirrors.
+    a, b, _, c, d = np.frombuffer(bytes(display), np.int32)[:5].tolist()
+    return _Turn(True, c < 0, b < 0) if abs(b) > abs(a) else _Turn(False, a < 0, d < 0)
+
+
+def _to_rgb(
+    reformatter: VideoReformatter, frame: Any, turn: _Turn, shape: tuple[int, int] | None = None
+) -> np.ndarray:
+    """Upright, and of the given height and width. It shrinks before it converts and turns."""
     matrix = _MATRICES.get(frame.colorspace, Colorspace.ITU601)
+    scaling: dict[str, Any] = {}
+    if shape:
+        height, width = shape[::-1] if turn.transposes else shape
+        scaling = {"width": width, "height": height, "interpolation": Interpolation.AREA}
     rgb = reformatter.reformat(
         frame,
         format="rgb24",
@@ -130,12 +157,10 @@ def _to_rgb(reformatter: VideoReformatter, frame: Any) -> np.ndarray:
         dst_colorspace=matrix,
         src_color_range=frame.color_range,
         threads=1,
+        **scaling,
     ).to_ndarray()
-    display = frame.side_data.get("DISPLAYMATRIX")
-    if display is None:
-        return rgb
-    # The matrix sends (x, y) to (a x + c y, b x + d y): quarter turns and mirrors.
-    a, b, _, c, d = np.frombuffer(bytes(display), np.int32)[:5].astype(float)
-    if abs(b) > abs(a):
-        rgb, a, d = rgb.swapaxes(0, 1), c, b
-    return np.ascontiguousarray(rgb[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1])
+    if turn.transposes:
+        rgb = cv2.transpose(rgb)
+    if turn.mirrors_x:
+        rgb = cv2.flip(rgb, 1)
+    return cv2.flip(rgb, 0) if turn.mirrors_y else rgb

@@ -3,22 +3,16 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
-from keras_mltsf.data.frontends import AnyFrontEnd
 from keras_mltsf.errors import InputError
 
 BLANK = 0
 
 
 class Vocabulary:
-    """Numbers glosses from 1. Class 0 is CTC's blank, and also pads labels.
+    """Numbers glosses from 1. Class 0 is CTC's blank, and also pads labels."""
 
-    Attributes:
-        preprocessing: that of the `Dataset` these glosses came from, if any, so that a model made
-            for the vocabulary also fits the clips.
-    """
-
-    def __init__(self, glosses: Iterable[str], preprocessing: AnyFrontEnd | None = None) -> None:
-        self.glosses, self.preprocessing = tuple(glosses), preprocessing
+    def __init__(self, glosses: Iterable[str]) -> None:
+        self.glosses = tuple(glosses)
         self._classes = {gloss: number for number, gloss in enumerate(self.glosses, 1)}
         if not self.glosses or len(self._classes) != len(self.glosses):
             raise InputError("a vocabulary needs at least one gloss, and each gloss only once")

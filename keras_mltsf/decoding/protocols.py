@@ -10,8 +10,10 @@ Rewrite = Callable[[Sequence[str]], list[str]]
 
 @dataclass(frozen=True)
 class Protocol:
-    """Attributes:
-    sclite: align as NIST's sclite does, rather than by plain edit distance.
+    """A corpus's rules of scoring.
+
+    Attributes:
+        sclite: align as NIST's sclite does, rather than by plain edit distance.
     """
 
     reference: Rewrite = list

@@ -43,7 +43,7 @@ def write_builds(
     Args:
         samples: frame encoder inputs, to calibrate "int8" on.
     """
-    chain, encoder, card = model.stream_chain(), model.frame_encoder, model.card
+    chain, encoder, card = model.backbone.stream_chain(), model.frame_encoder, model.card
 
     def encode(x: Tensors) -> Tensors:
         return {"features": model.stream_features(x["frame"], x.get("previous"))}

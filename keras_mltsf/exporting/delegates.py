@@ -24,10 +24,12 @@ _XNNPACK = {
 
 
 class Delegation(msgspec.Struct, frozen=True):
-    """Attributes:
-    ops: how often each op occurs.
-    fully_delegated: whether XNNPACK took the whole file on this machine.
-    not_xnnpack, not_gpu: the ops expected to stay on LiteRT's own kernels.
+    """Which of a graph's ops the accelerators take.
+
+    Attributes:
+        ops: how often each op occurs.
+        fully_delegated: whether XNNPACK took the whole file on this machine.
+        not_xnnpack, not_gpu: the ops expected to stay on LiteRT's own kernels.
     """
 
     ops: dict[str, int]

@@ -36,9 +36,11 @@ VERIFIED_CLIPS = 100
 
 
 class Result(msgspec.Struct, frozen=True):
-    """Attributes:
-    drift: the probability that moved to other classes, on average over all dev steps.
-    fps: on one thread.
+    """How one exported form did.
+
+    Attributes:
+        drift: the probability that moved to other classes, on average over all dev steps.
+        fps: on one thread.
     """
 
     bytes: int
@@ -93,7 +95,7 @@ def export(
     outputs.claim_folder(out, SUMMARY_FILE)
     net = load_model(model)
     if quantize:
-        net.stream_chain()
+        net.backbone.stream_chain()
     digest = _digest(net)
     earlier = None
     if (out / SUMMARY_FILE).exists():
@@ -162,7 +164,7 @@ def _described_files(out: Path, summary: Summary) -> dict[str, str]:
 
 
 def _digest(model: MLTSFNet) -> str:
-    digest = hashlib.sha256(msgspec.json.encode([model.architecture, model.card]))
+    digest = hashlib.sha256(msgspec.json.encode([model.settings.model, model.card]))
     for weight in model.get_weights():
         digest.update(weight.tobytes())
     return digest.hexdigest()

@@ -13,7 +13,7 @@ from keras_mltsf.models import MLTSFNet
 from keras_mltsf.models.evaluation import outputs_of
 from keras_mltsf.runtime.evaluation import score_rows
 from keras_mltsf.runtime.stream import Network, Stream
-from keras_mltsf.training import Batches
+from keras_mltsf.training.evaluation_batches import EvaluationBatches
 
 # The probability that may move to other classes, on average over all steps. A file that only ever
 # says "blank" moves about 0.3. float32 gets room for the odd near-tie that CFS ranks otherwise.
@@ -50,7 +50,7 @@ class _Decoded(NamedTuple):
 class Verifier:
     def __init__(self, model: MLTSFNet, dev: Dataset) -> None:
         self._card, self._dev = model.card, dev
-        outputs = outputs_of(model, Batches(dev, model, training=False))
+        outputs = outputs_of(model, EvaluationBatches(dev, model))
         by_id = {row.id: self._decoded(model.search_scores(*rest)) for row, *rest in outputs}
         self._expected = [by_id[row.id] for row in dev.rows]
         self._scores = self._score(self._expected)

@@ -5,8 +5,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_mltsf.layers.common import Shape, Tensor, blank_out, replica_mean, serializable
-from keras_mltsf.layers.cpu_kernels import fused_batch_norm, on_one_tensorflow_cpu
+from keras_mltsf.layers.common import Shape, Tensor, blank_out, serializable
+from keras_mltsf.layers.cpu_kernels import fused_batch_norm
+from keras_mltsf.layers.devices import on_one_tensorflow_cpu, replica_mean
 
 
 @serializable

@@ -1,6 +1,6 @@
 """Argument checks and mask handling that the layers share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -50,38 +50,28 @@ def trim_time(x: Tensor, left: int, right: int) -> Tensor:
     return x[:, left : -right or None]
 
 
-def replica_mean(x: Tensor) -> Tensor:
-    """The mean of a tensor over a `tf.distribute` strategy's replicas.
+def frame_numbers(clips: Tensor, mask: Tensor | None) -> Tensor:
+    """The place of each frame of (batch, time, ...) clips once time is folded into the batch.
 
-    JAX needs nothing of the kind: there a layer sees the whole batch.
+    A clip's own frames stand in for its padding, so that the batch statistics of any image model
+    are those of real frames.
     """
-    if keras.backend.backend() != "tensorflow":
-        return x
-    return ops.moments(ops.expand_dims(x, 0), axes=[0], synchronized=True)[0]
-
-
-def per_frame(
-    encode: Callable[..., Tensor], clips: Sequence[Tensor], mask: Tensor | None, training: bool
-) -> Tensor:
-    """Runs an image model over (batch, time, ...) tensors by folding time into the batch.
-
-    In training, a clip's own frames take the place of its padding, so that the batch statistics of
-    any image model are those of real frames.
-    """
-    batch, time = ops.shape(clips[0])[:2]
-    flat = [ops.reshape(clip, (-1, *clip.shape[2:])) for clip in clips]
-    if training and mask is not None:
+    batch, time = ops.shape(clips)[:2]
+    places = ops.arange(time, dtype="int32")[None, :]
+    if mask is not None:
         real = ops.cast(mask, "int32")
-        places = ops.arange(time, dtype="int32")[None, :]
-        turns = (places - ops.cumsum(real, axis=1)) % ops.maximum(
-            ops.sum(real, 1, keepdims=True), 1
-        )
+        lengths = ops.maximum(ops.sum(real, 1, keepdims=True), 1)
+        turns = (places - ops.cumsum(real, axis=1)) % lengths
         stand_ins = ops.take_along_axis(ops.argsort(places - real * time, axis=1), turns, axis=1)
-        chosen = (
-            ops.where(real > 0, places, stand_ins)
-            + time * ops.arange(batch, dtype="int32")[:, None]
-        )
-        flat = [ops.take(x, ops.reshape(chosen, (-1,)), axis=0) for x in flat]
-    features = encode(*flat, training=training)
-    features = ops.reshape(features, (batch, time, features.shape[-1]))
+        places = ops.where(real > 0, places, stand_ins)
+    return ops.reshape(places + time * ops.arange(batch, dtype="int32")[:, None], (-1,))
+
+
+def fold_time(clips: Tensor) -> Tensor:
+    return ops.reshape(clips, (-1, *clips.shape[2:]))
+
+
+def unfold_time(features: Tensor, clips: Tensor, mask: Tensor | None) -> Tensor:
+    """A vector for each frame of the clips, as (batch, time, width) with zeros for padding."""
+    features = ops.reshape(features, (*ops.shape(clips)[:2], features.shape[-1]))
     return features if mask is None else blank_out(features, validity(features, mask))

@@ -1,29 +1,15 @@
-"""TensorFlow's own kernels, for training on a CPU.
+"""TensorFlow's own ops, for a CPU.
 
 Without XLA nothing fuses a chain of `keras.ops`, so each op reads and writes a whole feature map.
 For a batch norm that is half of a MobileNet's training step.
 """
 
+from collections.abc import Callable, Sequence
+
 import keras
 from keras import ops
 
 from keras_mltsf.layers.common import Tensor
-
-
-def on_a_tensorflow_gpu() -> bool:
-    if keras.backend.backend() != "tensorflow":
-        return False
-    import tensorflow as tf
-
-    return bool(tf.config.get_visible_devices("GPU"))
-
-
-def on_one_tensorflow_cpu() -> bool:
-    if keras.backend.backend() != "tensorflow":
-        return False
-    import tensorflow as tf
-
-    return not tf.distribute.has_strategy() and not on_a_tensorflow_gpu()
 
 
 def fused_batch_norm(
@@ -37,3 +23,15 @@ def fused_batch_norm(
     )
     count = ops.cast(ops.size(images) // images.shape[-1], "float32")
     return normalised, mean, unbiased * (count - 1) / count
+
+
+def map_in_turn(
+    work: Callable[[Tensor], list[Tensor]], count: Tensor, dtypes: Sequence[str]
+) -> list[Tensor]:
+    """The results for 0, 1, 2 and so on, stacked. `ops.map` may hold ten at once in memory."""
+    numbers = ops.arange(count, dtype="int32")
+    if keras.backend.backend() != "tensorflow":
+        return ops.map(work, numbers)
+    import tensorflow as tf
+
+    return tf.map_fn(work, numbers, fn_output_signature=list(dtypes), parallel_iterations=1)

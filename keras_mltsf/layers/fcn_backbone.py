@@ -7,8 +7,17 @@ import keras
 from keras import ops
 
 from keras_mltsf.layers.batch_norm import MaskedBatchNorm
-from keras_mltsf.layers.common import Shape, Tensor, one_of, per_frame, positive, serializable
-from keras_mltsf.layers.cpu_kernels import on_one_tensorflow_cpu
+from keras_mltsf.layers.common import (
+    Shape,
+    Tensor,
+    fold_time,
+    frame_numbers,
+    one_of,
+    positive,
+    serializable,
+    unfold_time,
+)
+from keras_mltsf.layers.devices import on_one_tensorflow_cpu, take_frames
 from keras_mltsf.layers.standardise import Standardise
 
 
@@ -72,9 +81,10 @@ class FCNBackbone(keras.layers.Layer):
             norm.build((None, None, None, channels))
 
     def call(self, x: Tensor, mask: Tensor | None = None, training: bool = False) -> Tensor:
-        if len(x.shape) == 5:
-            return per_frame(self._encode, [x], mask, training)
-        return self._encode(x, training)
+        if len(x.shape) == 4:
+            return self._encode(x, training)
+        frames = take_frames(fold_time(x), frame_numbers(x, mask)) if training else fold_time(x)
+        return unfold_time(self._encode(frames, training), x, mask)
 
     def _encode(self, x: Tensor, training: bool) -> Tensor:
         x = ops.cast(self.standardise(x, training=training), self.compute_dtype)

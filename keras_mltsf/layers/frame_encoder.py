@@ -1,5 +1,8 @@
 """Any image model as the encoder of a clip's frames."""
 
+import functools
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -8,10 +11,21 @@ from keras import ops
 
 from keras_mltsf.layers.batch_norm import MaskedBatchNorm
 from keras_mltsf.layers.colour_mix import mix_colours
-from keras_mltsf.layers.common import Shape, Tensor, per_frame, serializable
-from keras_mltsf.layers.cpu_kernels import on_a_tensorflow_gpu
+from keras_mltsf.layers.common import (
+    Shape,
+    Tensor,
+    fold_time,
+    frame_numbers,
+    serializable,
+    unfold_time,
+)
+from keras_mltsf.layers.devices import on_a_gpu, on_one_tensorflow_cpu, on_replicas, take_frames
+from keras_mltsf.layers.in_parts import in_parts
 
 MOTION_GAIN = 4
+VALUES_AT_ONCE = 2_500_000
+"""Of the frames that a CPU encodes together: 32 at 160 px, for which MobileNet keeps 1.2 GB."""
+USUAL_BATCH_FRAMES = 600
 
 
 @serializable
@@ -20,6 +34,7 @@ class FrameEncoder(keras.layers.Layer):
 
     Takes pixels from 0 to 255, (batch, time, height, width, 3), and returns (batch, time, width).
     Masked frames stay out of the batch statistics and come out as zeros. Never looks ahead.
+    On a CPU, many large frames are encoded in parts, so that memory does not grow with them.
 
     Args:
         backbone: a layer or model from float pixels, 0 to 255, to a vector or a feature map, which
@@ -74,7 +89,7 @@ class FrameEncoder(keras.layers.Layer):
     def backbone_input(self, frame: Tensor, previous: Tensor | None, training: bool) -> Tensor:
         if previous is None:
             return frame
-        if training:
+        if training and not on_one_tensorflow_cpu():
             change = ops.mean(frame - previous, -1, keepdims=True)
             return ops.concatenate([frame, ops.clip(128 + MOTION_GAIN * change, 0, 255)], -1)
         # The same, with a ReLU6 between two matrix products in place of the clipping.
@@ -84,37 +99,54 @@ class FrameEncoder(keras.layers.Layer):
         return mix_colours([x], np.eye(4) / to_six, np.zeros(4))
 
     def call(self, frames: Tensor, mask: Tensor | None = None, training: bool = False) -> Tensor:
-        if training and on_a_tensorflow_gpu():  # which has no kernel to gather uint8
-            frames = ops.cast(frames, "float32")
-        clips = [frames]
+        chosen = [frame_numbers(frames, mask if training else None)]
         if self.motion:
-            clips.append(ops.concatenate([frames[:, :1], frames[:, :-1]], 1))
-        return per_frame(self.encode, clips, mask, training)
-
-    def encode(
-        self, frame: Tensor, previous: Tensor | None = None, training: bool = False
-    ) -> Tensor:
-        """(frames, ...) to (frames, width). `previous` is needed if and only if `motion` is on."""
-        pair = [frame] if previous is None else [frame, previous]
+            is_first = ops.equal(chosen[0] % ops.shape(frames)[1], 0)
+            chosen.append(ops.where(is_first, chosen[0], chosen[0] - 1))
+        flat = fold_time(frames)
         if training and self.gradient_share < 1:
-            count = ops.shape(frame)[0]
+            count = ops.shape(flat)[0]
             order = ops.argsort(keras.random.uniform((count,), seed=self.seeds))
             cut = -(-count * round(100 * self.gradient_share) // 100)
             learnt, frozen = (
-                self._pooled(*(ops.take(x, part, axis=0) for x in pair), training=True)
+                self._pooled_frames(flat, [ops.take(x, part) for x in chosen], training)
                 for part in (order[:cut], order[cut:])
             )
             x = ops.concatenate([learnt, ops.stop_gradient(frozen)])
             x = ops.take(x, ops.argsort(order), axis=0)
         else:
-            x = self._pooled(*pair, training=training)
-        return self.norm(self.projection(x), training=training) if self.features else x
+            x = self._pooled_frames(flat, chosen, training)
+        return unfold_time(self._projected(x, training), frames, mask)
 
-    def _pooled(self, frame: Tensor, previous: Tensor | None = None, *, training: bool) -> Tensor:
-        previous = None if previous is None else ops.cast(previous, "float32")
-        x = self.backbone_input(ops.cast(frame, "float32"), previous, training)
-        x = self.backbone(x, training=training)
+    def encode(self, frame: Tensor, previous: Tensor | None = None) -> Tensor:
+        """(frames, ...) to (frames, width). `previous` is needed if and only if `motion` is on."""
+        pair = [ops.cast(x, "float32") for x in (frame, previous) if x is not None]
+        return self._projected(self._pooled(self.backbone, *pair, training=False), training=False)
+
+    def _pooled_frames(self, frames: Tensor, chosen: Sequence[Tensor], training: bool) -> Tensor:
+        """`chosen` has the numbers of the frames, and with motion those of the frames before."""
+
+        def encode(backbone: Callable[..., Tensor], x: Tensor, own: Sequence[Tensor]) -> Tensor:
+            return self._pooled(backbone, *(take_frames(x, n) for n in own), training=training)
+
+        most, count = frames_at_once(frames.shape[1:]), ops.shape(chosen[0])[0]
+        if not most or (count if isinstance(count, int) else USUAL_BATCH_FRAMES) <= most:
+            return encode(functools.partial(self.backbone, training=training), frames, chosen)
+        return in_parts(encode, self.backbone, frames, chosen, most, self.compute_dtype, training)
+
+    def _pooled(
+        self,
+        backbone: Callable[..., Tensor],
+        frame: Tensor,
+        previous: Tensor | None = None,
+        *,
+        training: bool,
+    ) -> Tensor:
+        x = backbone(self.backbone_input(frame, previous, training))
         return ops.cast(ops.mean(x, (1, 2)) if len(x.shape) == 4 else x, self.compute_dtype)
+
+    def _projected(self, x: Tensor, training: bool) -> Tensor:
+        return self.norm(self.projection(x), training=training) if self.features else x
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (*input_shape[:2], self.width)
@@ -131,3 +163,10 @@ class FrameEncoder(keras.layers.Layer):
     def from_config(cls, config: dict[str, Any]) -> "FrameEncoder":
         backbone = keras.saving.deserialize_keras_object(config["backbone"])
         return cls(**config | {"backbone": backbone})
+
+
+def frames_at_once(shape: Sequence[int]) -> int | None:
+    """How many frames of this shape are encoded together. None for all."""
+    if len(shape) < 3 or on_a_gpu() or on_replicas():
+        return None
+    return max(VALUES_AT_ONCE // math.prod(shape), 8)

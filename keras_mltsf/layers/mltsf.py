@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from keras import ops
+
 from keras_mltsf.layers.cfs import ContentAwareFeatureSelector
 from keras_mltsf.layers.cma import ContentDependentMultiScaleAggregator
 from keras_mltsf.layers.common import (
@@ -11,13 +13,19 @@ from keras_mltsf.layers.common import (
     blank_out,
     channels_of,
     one_of,
+    pad_time,
     positive,
     serializable,
     trim_time,
+    validity,
 )
+from keras_mltsf.layers.cpu_kernels import map_in_turn
 from keras_mltsf.layers.ptc import PositionAwareTemporalConvolver
 from keras_mltsf.layers.sparse_attention import SparseAttention
 from keras_mltsf.layers.streaming import State, WindowLayer
+
+BLOCK_FRAMES = 512
+"""Of a clip at a time. At the paper's size, each frame's regions take 0.4 MB."""
 
 
 @serializable
@@ -25,7 +33,7 @@ class MultiScaleLocalTemporalSimilarityFusion(WindowLayer):
     """mLTSF, equations 5 to 12: fuses each frame with the most similar frames near it.
 
     Takes and returns (batch, time, channels). Masked frames affect nothing and come out as zeros.
-    Looks `max(region_sizes)` frames ahead.
+    Looks `max(region_sizes)` frames ahead. Outside training, a long clip is fused block by block.
 
     Args:
         region_sizes: the k of each scale.
@@ -78,6 +86,23 @@ class MultiScaleLocalTemporalSimilarityFusion(WindowLayer):
         for fuser, k in zip(self.fusers, self.region_sizes, strict=True):
             fuser.build([input_shape, (*input_shape[:2], k)])
         self.cma.build([input_shape] * (len(self.fusers) + 1))
+
+    def call(self, x: Tensor, mask: Tensor | None = None, training: bool = False) -> Tensor:
+        time, reach = ops.shape(x)[1], self.cfs.reach
+        if training or self.cannot_stream or (isinstance(time, int) and time <= BLOCK_FRAMES):
+            return super().call(x, mask, training)
+        blocks = -(-time // BLOCK_FRAMES)
+        size, valid = -(-time // blocks), validity(x, mask)
+        padded = [pad_time(t, reach, reach + blocks) for t in (blank_out(x, valid), valid)]
+
+        def fuse(number: Tensor) -> list[Tensor]:
+            places = number * size + ops.arange(size + 2 * reach, dtype="int32")
+            window, own = (ops.take(t, places, axis=1) for t in padded)
+            return [self.core(self.prepare(window), own)]
+
+        (fused,) = map_in_turn(fuse, blocks, [self.compute_dtype])
+        fused = ops.reshape(ops.swapaxes(fused, 0, 1), (ops.shape(x)[0], -1, self.channels))
+        return fused[:, :time]
 
     def prepare(self, x: Tensor) -> State:
         return {"frames": x} | {f"scale{i}": f.prepare(x) for i, f in enumerate(self.fusers)}

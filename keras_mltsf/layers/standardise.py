@@ -9,6 +9,7 @@ from keras import ops
 
 from keras_mltsf.layers.colour_mix import mix_colours
 from keras_mltsf.layers.common import Shape, Tensor, serializable
+from keras_mltsf.layers.devices import on_one_tensorflow_cpu
 
 
 @serializable
@@ -27,7 +28,7 @@ class Standardise(keras.layers.Layer):
     def call(self, x: Tensor, training: bool = False) -> Tensor:
         x, scale = ops.cast(x, "float32"), 1 / np.array(self.deviation, "float32")
         shift = -np.array(self.mean, "float32") * scale
-        if training:
+        if training and not on_one_tensorflow_cpu():
             return ops.add(ops.multiply(x, scale), shift)
         return mix_colours([x], np.diag(scale), shift)
 

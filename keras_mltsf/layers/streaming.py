@@ -91,6 +91,14 @@ class StreamChain:
         stride: frames in for each step out.
         delay: steps by which the output lags. So many steps of invalid frames flush a stream.
         state_shapes: by name, without the batch axis. The state starts at zero.
+
+    Example:
+        >>> from keras_mltsf.layers import GlossEncoder
+        >>> glosses = GlossEncoder((8, 8, 8))
+        >>> glosses.build((None, None, 4))
+        >>> chain = StreamChain(glosses.blocks)
+        >>> chain.stride, chain.delay
+        (4, 3)
     """
 
     def __init__(self, layers: Sequence[StreamingLayer]) -> None:

@@ -16,6 +16,7 @@ from keras_mltsf.layers.common import (
     serializable,
     trim_time,
 )
+from keras_mltsf.layers.devices import on_one_tensorflow_cpu
 from keras_mltsf.layers.streaming import State, WindowLayer, strided_shape
 
 
@@ -57,9 +58,17 @@ class TemporalConv(WindowLayer):
     def core(self, window: State, valid: Tensor, training: bool = False) -> Tensor:
         x = _repeat_edges(window["frames"], valid) if self.padding == "edge" else window["frames"]
         valid = trim_time(valid, self.left_context, self.right_context)
-        x = blank_out(ops.relu(self.norm(self.conv(x), mask=valid, training=training)), valid)
+        x = self._as_product(x) if training and on_one_tensorflow_cpu() else self.conv(x)
+        x = blank_out(ops.relu(self.norm(x, mask=valid, training=training)), valid)
         # After the ReLU, padding's zeros never win the pool.
         return ops.max_pool(x, self.stride, self.stride) if self.stride > 1 else x
+
+    def _as_product(self, x: Tensor) -> Tensor:
+        """The convolution. A CPU's own kernel spends longer laying out the weights than on it."""
+        taps = [trim_time(x, tap, self.size - 1 - tap) for tap in range(self.size)]
+        kernel = ops.reshape(ops.cast(self.conv.kernel, x.dtype), (-1, self.width))
+        rows = ops.reshape(ops.concatenate(taps, -1), (-1, self.size * self.channels))
+        return ops.reshape(ops.matmul(rows, kernel), (ops.shape(x)[0], -1, self.width))
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return strided_shape(input_shape, self.stride, self.width)

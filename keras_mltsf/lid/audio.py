@@ -27,10 +27,12 @@ MIN_SWING_DB = 10.0
 
 @dataclass(frozen=True)
 class Speech:
-    """Attributes:
-    mfcc: (frames, 13), standardised over the frames that are not silent. Frame n is centred on
-        (n + 1/2) hundredths of a second.
-    audible: (frames,) booleans.
+    """A recording as features.
+
+    Attributes:
+        mfcc: (frames, 13), standardised over the frames that are not silent. Frame n is centred on
+            (n + 1/2) hundredths of a second.
+        audible: (frames,) booleans.
     """
 
     mfcc: np.ndarray

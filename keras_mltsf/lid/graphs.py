@@ -14,9 +14,11 @@ from keras_mltsf.lid.total_variability import RANK
 
 @dataclass(frozen=True)
 class Part:
-    """Attributes:
-    fitted: the part as it was trained, on arrays.
-    graph: the same function on tensors of the shape `shape`.
+    """A stage of a system that becomes a TFLite file.
+
+    Attributes:
+        fitted: the part as it was trained, on arrays.
+        graph: the same function on tensors of the shape `shape`.
     """
 
     fitted: Callable[[np.ndarray], np.ndarray]

@@ -23,9 +23,11 @@ INT8_CNN = "cnn_int8"
 
 
 class Description(msgspec.Struct, frozen=True):
-    """Attributes:
-    macs: multiply-adds for three seconds of speech, without the MFCCs.
-    bytes: of the float32 files.
+    """What is stored about an identifier.
+
+    Attributes:
+        macs: multiply-adds for three seconds of speech, without the MFCCs.
+        bytes: of the float32 files.
     """
 
     format_version: int
@@ -38,8 +40,10 @@ class Description(msgspec.Struct, frozen=True):
 
 
 class Identifier:
-    """Args:
-    int8: use the CNN's int8 file.
+    """Names the language of a recording, by a stored system.
+
+    Args:
+        int8: use the CNN's int8 file.
     """
 
     def __init__(self, folder: StrPath, int8: bool = False) -> None:

@@ -19,8 +19,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Recording:
-    """Attributes:
-    group: recordings that must share a fold: the group column, or else the speaker.
+    """A row of a manifest of speech.
+
+    Attributes:
+        group: recordings that must share a fold: the group column, or else the speaker.
     """
 
     path: Path

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from keras import ops
 
-from keras_mltsf.layers.common import Tensor, replica_mean
+from keras_mltsf.layers.common import Tensor
+from keras_mltsf.layers.devices import replica_mean
 
 
-class Clips(NamedTuple):
-    """The clips in a batch's rows of output.
+class Targets(NamedTuple):
+    """The label of each clip in a batch, and the steps of the output that must spell it.
 
     Attributes:
         labels: (clips, glosses), padded with 0.
@@ -22,15 +23,15 @@ class Clips(NamedTuple):
     steps: Tensor | None = None
 
     @classmethod
-    def from_targets(cls, targets: Tensor, log_probs: Tensor, lengths: Tensor) -> "Clips":
+    def of(cls, y: Tensor, log_probs: Tensor, lengths: Tensor) -> "Targets":
         """Reads (rows, glosses) labels, or the dictionary that `Batches` gives.
 
         That has "labels" (rows, slots, glosses) and "spans" (rows, slots, 2): the first step of
         each clip in the row, and its number of steps.
         """
-        if not isinstance(targets, dict):
-            return cls(ops.cast(targets, "int32"), lengths)
-        labels, spans = (ops.cast(targets[key], "int32") for key in ("labels", "spans"))
+        if not isinstance(y, dict):
+            return cls(ops.cast(y, "int32"), lengths)
+        labels, spans = (ops.cast(y[key], "int32") for key in ("labels", "spans"))
         rows, length = ops.shape(log_probs)[:2]
         steps = ops.minimum(spans[:, :, :1] + ops.arange(length, dtype="int32"), length - 1)
         steps = steps + length * ops.arange(rows, dtype="int32")[:, None, None]
@@ -69,7 +70,7 @@ class Clips(NamedTuple):
 
 
 def ctc_loss(
-    clips: Clips, heads: Sequence[Tensor], prior_weight: Tensor | None = None
+    targets: Targets, heads: Sequence[Tensor], prior_weight: Tensor | None = None
 ) -> list[Tensor]:
     """For each head's (rows, steps, classes) log-probabilities, the mean loss of a clip.
 
@@ -81,18 +82,18 @@ def ctc_loss(
             then loses its head start, so glosses spread over the frames that show them. Without
             this a new model may tie them to landmarks such as a clip's start, and stall.
     """
-    usable = clips.usable(heads[0].shape[-1])
+    usable = targets.usable(heads[0].shape[-1])
     labels, label_lengths, lengths = (
         ops.concatenate([x] * len(heads))
         for x in (
-            ops.where(usable[:, None], clips.labels, 0),
-            ops.where(usable, clips.label_lengths(), 0),
-            ops.maximum(clips.lengths, 1),
+            ops.where(usable[:, None], targets.labels, 0),
+            ops.where(usable, targets.label_lengths(), 0),
+            ops.maximum(targets.lengths, 1),
         )
     )
-    scores, correction = ops.stack([clips.take(head) for head in heads]), 0.0
+    scores, correction = ops.stack([targets.take(head) for head in heads]), 0.0
     if prior_weight is not None:
-        inside = ops.cast(clips.inside(scores[0]), "float32")
+        inside = ops.cast(targets.inside(scores[0]), "float32")
         mass = ops.mean(
             ops.exp(ops.stop_gradient(scores)) * inside[:, :, None], (1, 2), keepdims=True
         )
@@ -104,4 +105,4 @@ def ctc_loss(
         correction = ops.stop_gradient(totals) - totals
     flat = ops.reshape(scores, (-1, ops.shape(scores)[2], scores.shape[-1]))
     losses = ops.reshape(ops.ctc_loss(labels, flat, label_lengths, lengths), (len(heads), -1))
-    return [clips.mean(loss, usable) for loss in ops.unstack(losses + correction, len(heads))]
+    return [targets.mean(loss, usable) for loss in ops.unstack(losses + correction, len(heads))]

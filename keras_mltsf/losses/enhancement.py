@@ -3,24 +3,24 @@
 from keras import ops
 
 from keras_mltsf.layers.common import Tensor
-from keras_mltsf.losses.ctc import Clips
+from keras_mltsf.losses.ctc import Targets
 
 _NEVER = -1e30
 
 
-def enhancement_loss(clips: Clips, log_probs: Tensor, head: Tensor) -> Tensor:
+def enhancement_loss(targets: Targets, log_probs: Tensor, head: Tensor) -> Tensor:
     """Cross-entropy of a head's log-probabilities against the model's best path for each label.
 
     Blank steps are weighted by the clip's share of steps that are not blank.
     """
-    usable = clips.usable(log_probs.shape[-1])
-    labels = ops.where(usable[:, None], clips.labels, 0)
-    paths = best_paths(ops.stop_gradient(clips.take(log_probs)), labels, clips.lengths)
-    steps = ops.cast(ops.maximum(clips.lengths, 1), "float32")[:, None]
+    usable = targets.usable(log_probs.shape[-1])
+    labels = ops.where(usable[:, None], targets.labels, 0)
+    paths = best_paths(ops.stop_gradient(targets.take(log_probs)), labels, targets.lengths)
+    steps = ops.cast(ops.maximum(targets.lengths, 1), "float32")[:, None]
     gloss_share = ops.sum(ops.cast(paths > 0, "float32"), 1, keepdims=True) / steps
-    weights = ops.where(clips.inside(paths), ops.where(paths > 0, 1.0, gloss_share), 0.0) / steps
-    picked = ops.take_along_axis(clips.take(head), paths[:, :, None], axis=-1)[:, :, 0]
-    return clips.mean(-ops.sum(weights * picked, 1), usable)
+    weights = ops.where(targets.inside(paths), ops.where(paths > 0, 1.0, gloss_share), 0.0) / steps
+    picked = ops.take_along_axis(targets.take(head), paths[:, :, None], axis=-1)[:, :, 0]
+    return targets.mean(-ops.sum(weights * picked, 1), usable)
 
 
 def best_paths(log_probs: Tensor, labels: Tensor, lengths: Tensor) -> Tensor:

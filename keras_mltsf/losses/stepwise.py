@@ -2,7 +2,8 @@
 
 from keras import ops
 
-from keras_mltsf.layers.common import Tensor, replica_mean
+from keras_mltsf.layers.common import Tensor
+from keras_mltsf.layers.devices import replica_mean
 
 UNKNOWN = -1
 SMOOTHING = 0.1

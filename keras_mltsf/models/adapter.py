@@ -38,7 +38,7 @@ class KerasNetwork:
         self._compiled = functools.cache(lambda function, _: _Compiled(model, function))
         self.lookahead_frames: int | None = None
         if not (model.fusion and model.fusion.cannot_stream):
-            self._chain = model.stream_chain()
+            self._chain = model.backbone.stream_chain()
             self.lookahead_frames = lookahead_frames(self._chain.stride, self._chain.delay)
 
     def _run(self, function: Callable[..., Any], size: int, *inputs: Any) -> Any:

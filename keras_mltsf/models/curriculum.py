@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_mltsf.settings import Architecture
+from keras_mltsf.settings import Learning
 
 WAITING, RUNNING, OVER = 0.0, 1.0, 2.0
 FADE = 0.1
@@ -25,26 +25,29 @@ class Curriculum(keras.callbacks.Callback):
         self._span = 0
 
     def on_epoch_begin(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
-        model, settings = self.model, self.model.architecture
+        model, settings = self.model, self.model.settings.learning
         done = max(model.epochs_done, epoch)
         if not self._span:
             asked = self.params["epochs"] - epoch
-            self._span = model.planned_epochs
+            self._span = model.settings.training.epochs
             if asked > 1:
                 self._span = min(self._span, done + asked)
         model.epochs_done = done + 1
         after = model.epochs_done / self._span
         prior = RUNNING if under_prior(settings, done, self._span) else OVER
         enhancement = RUNNING if after > settings.enhancement_start else WAITING
+        is_new = model.is_new
         _raise_to(model.stages, [prior, enhancement])
         if model.context is not None:
+            if is_new:
+                model.context.strength.assign(0.0)
             strength = (after - settings.context_start) / FADE
             _raise_to(model.context.strength, 1.0 if after >= 1 else min(strength, 1.0))
         if model.mirror_pairs is not None:
             _raise_to(model.mirror_pairs.strength, after > MIRROR_START)
 
 
-def under_prior(settings: Architecture, done: int, epochs: int) -> bool:
+def under_prior(settings: Learning, done: int, epochs: int) -> bool:
     """Whether the label prior lasts into the epoch that follows so many. Never the last."""
     return done / epochs < settings.prior_end and done + 1 < epochs
 

@@ -1,7 +1,7 @@
 """Running a model over labelled batches."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -24,13 +24,13 @@ class LabelledBatches(Protocol):
 
 
 class _TensorBatches:
-    """A `tf.data.Dataset` of (inputs, labels), whose classes stand for the glosses."""
+    """Pairs of inputs and labels, whose classes stand for the glosses."""
 
-    def __init__(self, dataset: Any, glosses: Sequence[str]) -> None:
-        self._dataset, self._glosses = dataset, glosses
+    def __init__(self, pairs: Callable[[], Iterable[Any]], glosses: Sequence[str]) -> None:
+        self._pairs, self._glosses = pairs, glosses
 
     def whole_clips(self) -> Iterator[tuple[dict[str, np.ndarray], list[Row]]]:
-        for inputs, labels in self._dataset.as_numpy_iterator():
+        for inputs, labels in self._pairs():
             if not isinstance(inputs, dict):
                 inputs = {"frames": inputs, "lengths": np.full(len(inputs), inputs.shape[1])}
             check_labels(labels, len(self._glosses))
@@ -44,9 +44,20 @@ def labelled(x: Any, glosses: Sequence[str]) -> LabelledBatches | None:
         return x
     spec = getattr(x, "element_spec", None)
     is_pair = hasattr(x, "as_numpy_iterator") and isinstance(spec, tuple) and len(spec) == 2
-    return (
-        _TensorBatches(x, glosses) if is_pair and not isinstance(x.element_spec[1], dict) else None
-    )
+    if is_pair and not isinstance(x.element_spec[1], dict):
+        return _TensorBatches(x.as_numpy_iterator, glosses)
+    return None
+
+
+def of_arrays(x: Any, y: Any, batch_size: int | None, glosses: Sequence[str]) -> LabelledBatches:
+    if y is None:
+        raise InputError("metrics need arrays, `Batches`, or a tf.data.Dataset of (inputs, labels)")
+    size, arrays = batch_size or 32, keras.tree.map_structure(np.asarray, (x, np.asarray(y)))
+
+    def batch(start: int) -> Any:
+        return keras.tree.map_structure(lambda array: array[start : start + size], arrays)
+
+    return _TensorBatches(lambda: map(batch, range(0, len(y), size)), glosses)
 
 
 def check_labels(y: Any, classes: int) -> None:
@@ -61,6 +72,47 @@ def as_list(callbacks: Any) -> list[Any]:
     if isinstance(callbacks, keras.callbacks.CallbackList):
         return list(callbacks.callbacks)
     return [] if callbacks is None else keras.tree.flatten(callbacks)
+
+
+class ClipMetrics:
+    """Keras metrics, or functions, that are given one clip at a time and so never see padding.
+
+    `y_true` is its classes, (1, glosses), without any that the model does not know. `y_pred` is its
+    log-probabilities, (1, steps, classes).
+    """
+
+    def __init__(self, given: Any = None) -> None:
+        self._metrics = []
+        for metric in as_list(given):
+            if isinstance(metric, str):
+                raise InputError(
+                    f"the metric {metric!r} does not fit CTC, whose labels name no step; WER is "
+                    "built in, and a function of (labels, log_probs) can be added"
+                )
+            if not isinstance(metric, keras.Metric):
+                metric = keras.metrics.MeanMetricWrapper(metric, name=metric.__name__)
+            self._metrics.append(metric)
+
+    def __bool__(self) -> bool:
+        return bool(self._metrics)
+
+    def serialized(self) -> list[Any]:
+        return keras.saving.serialize_keras_object(self._metrics)
+
+    def reset(self) -> None:
+        for metric in self._metrics:
+            metric.reset_state()
+
+    def update(self, label: Sequence[int], log_probs: np.ndarray) -> None:
+        for metric in self._metrics:
+            metric.update_state(np.array([label], "int32"), log_probs[None])
+
+    def results(self) -> dict[str, float]:
+        results: dict[str, Any] = {}
+        for metric in self._metrics:
+            result = metric.result()
+            results |= result if isinstance(result, dict) else {metric.name: result}
+        return {name: float(value) for name, value in results.items()}
 
 
 class Output(NamedTuple):
@@ -91,25 +143,31 @@ def evaluate_batches(
     model: Any, batches: LabelledBatches, steps: int | None, callbacks: Any, verbose: Any
 ) -> dict[str, float]:
     if not isinstance(callbacks, keras.callbacks.CallbackList):
-        callbacks = keras.callbacks.CallbackList(callbacks, model=model, epochs=1, steps=steps)
+        callbacks = keras.callbacks.CallbackList(
+            as_list(callbacks), model=model, epochs=1, steps=steps
+        )
     callbacks.on_test_begin()
-    logs = loss_and_wer(model, outputs_of(model, batches, steps, callbacks))
+    logs = scores_of(model, outputs_of(model, batches, steps, callbacks))
     callbacks.on_test_end(logs)
     if verbose in (1, 2):
-        print("loss: {loss:.4f} - wer: {wer:.4f}".format(**logs))
+        print(" - ".join(f"{name}: {value:.4f}" for name, value in logs.items()))
     return logs
 
 
-def loss_and_wer(model: Any, outputs: Iterable[Output]) -> dict[str, float]:
+def scores_of(model: Any, outputs: Iterable[Output]) -> dict[str, float]:
     """WER counts every clip. The CTC loss is the mean over those whose label can be spelled."""
     card, vocabulary = model.card, Vocabulary(model.card.vocabulary)
     losses, scores = [], []
+    model.clip_metrics.reset()
     for row, frames, log_probs in outputs:
         if not np.isfinite(log_probs).all():
             return {"loss": np.inf, "wer": np.inf}
         found = card.decode(model.search_scores(frames, log_probs))
         scores.append(score_clip(row.glosses, found, card.decoding.protocol))
-        if all(gloss in vocabulary for gloss in row.glosses):
-            losses.append(-log_likelihood(log_probs, vocabulary.encode(row.glosses)))
+        label = vocabulary.encode(gloss for gloss in row.glosses if gloss in vocabulary)
+        model.clip_metrics.update(label, log_probs)
+        if len(label) == len(row.glosses):
+            losses.append(-log_likelihood(log_probs, label))
     losses = [loss for loss in losses if np.isfinite(loss)]
-    return {"loss": float(np.mean(losses)) if losses else np.inf, "wer": wer(scores)}
+    loss = float(np.mean(losses)) if losses else np.inf
+    return {"loss": loss, "wer": wer(scores)} | model.clip_metrics.results()

@@ -11,7 +11,7 @@ import keras
 from keras import ops
 
 from keras_mltsf.layers.common import Tensor, serializable
-from keras_mltsf.layers.cpu_kernels import on_a_tensorflow_gpu
+from keras_mltsf.layers.devices import on_a_tensorflow_gpu
 
 
 @serializable

@@ -1,15 +1,20 @@
 """Opening stored models, and starting a new model from one."""
 
-import json
 import sys
 from contextlib import suppress
 
 import keras
+import msgspec
 
 from keras_mltsf.errors import InputError
-from keras_mltsf.files import StrPath, read_text
+from keras_mltsf.files import StrPath
+from keras_mltsf.formats import read_record
 from keras_mltsf.models.network import MLTSFNet
 from keras_mltsf.run_files import MODEL_FILE, RECORD_FILE, model_file
+
+
+class _Run(msgspec.Struct):
+    finished: bool
 
 
 def load_model(path: StrPath, compile: bool = False) -> MLTSFNet:
@@ -33,11 +38,9 @@ def load_model(path: StrPath, compile: bool = False) -> MLTSFNet:
         raise InputError(f"{path}: cannot be opened: {reason}") from None
     if not isinstance(model, MLTSFNet):
         raise InputError(f"{path}: holds a {type(model).__name__}, not an MLTSFNet")
-    with suppress(ValueError, LookupError, TypeError):  # not every model lies in a run
-        if (
-            path.name == MODEL_FILE
-            and not json.loads(read_text(path.with_name(RECORD_FILE)))["finished"]
-        ):
+    with suppress(InputError):  # not every model lies in a run
+        record = path.with_name(RECORD_FILE)
+        if path.name == MODEL_FILE and not read_record(record, "run", _Run).finished:
             print(
                 f"The run in {path.parent} is unfinished: this is its best epoch so far. Repeat "
                 "its `mltsf train` command to finish it.",

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
+from keras_mltsf.data.dataset import map_rows
 from keras_mltsf.data.manifest import Clip, Row
 from keras_mltsf.decoding.chains import Candidate
 from keras_mltsf.decoding.emissions import Gloss
 from keras_mltsf.decoding.scoring import ClipScore, score_clip
-from keras_mltsf.errors import InputError, refuse
-from keras_mltsf.progress import with_progress
+from keras_mltsf.errors import refuse
 from keras_mltsf.runtime.recognizer import NetworkRecognizer
 
 
@@ -42,12 +42,9 @@ def _each(
     missing = [row for row in rows if not row.clip.path.exists()]
     refuse([row.problem(f"{row.clip.path}: no such file or folder") for row in missing])
     recognizer.read_ahead([row.clip for row in rows])
-    found, problems = [], []
-    for row in with_progress(rows, "Recognising", len(rows)):
-        try:
-            found.append([result.gloss for result in recognise(row.clip)])
-        except InputError as error:
-            problems.append(row.problem(error))
+    found, problems = map_rows(
+        lambda row: [result.gloss for result in recognise(row.clip)], rows, "Recognising"
+    )
     refuse(problems)
     return found
 

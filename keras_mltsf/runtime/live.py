@@ -29,9 +29,11 @@ Frames = Generator[tuple[float, np.ndarray], None, None]
 
 @dataclass
 class Status:
-    """Attributes:
-    glosses: those that became final with the latest frame.
-    lag: seconds from that frame's capture until it was done.
+    """How far a live stream has come.
+
+    Attributes:
+        glosses: those that became final with the latest frame.
+        lag: seconds from that frame's capture until it was done.
     """
 
     frames: int = 0

@@ -127,16 +127,6 @@ def explaining_memory() -> Iterator[None]:
         ) from error
 
 
-def sum_over_replicas(tensors: list[T]) -> tuple[list[T], int]:
-    """The sums over a `tf.distribute` strategy's replicas, if any, and their number."""
-    if keras.backend.backend() != "tensorflow":
-        return tensors, 1
-    import tensorflow as tf
-
-    context = tf.distribute.get_replica_context()
-    return context.all_reduce(tf.distribute.ReduceOp.SUM, tensors), context.num_replicas_in_sync
-
-
 def on_one_device(work: Callable[..., T], *args: object) -> T:
     """Runs work outside `data_parallel`, whose scopes hold only in the thread that entered them."""
     with ThreadPoolExecutor(1) as pool:

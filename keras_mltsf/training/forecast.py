@@ -1,7 +1,14 @@
 """The memory and time that a run is likely to take."""
 
+import contextlib
 import math
+import os
+from pathlib import Path
 
+from keras_mltsf.data.dataset import Dataset
+from keras_mltsf.errors import InputError
+from keras_mltsf.layers.frame_encoder import frames_at_once
+from keras_mltsf.training import distribution
 from keras_mltsf.training.batches import Batches
 
 START_SECONDS = 15
@@ -21,14 +28,54 @@ _MOST_FEATURES = 12
 """Beyond so many, a track's width hardly adds to the work."""
 
 
-def forecast(batches: Batches, epochs: int, gpu: bool) -> str:
-    dataset = batches.dataset
-    backbone, shape = dataset.settings.model.backbone, dataset.preprocessing.frame_shape
-    values = math.prod(shape) if len(shape) > 1 else _MOST_FEATURES / 2
-    seconds, gigabytes = (cost * values / 1e6 for cost in _COSTS[backbone])
-    frames, largest = batches.frames_an_epoch()
-    seconds *= epochs * frames / (GPU_SPEEDUP if gpu else 1)
-    memory = BASE_GB + dataset.bytes_in_memory / 1e9 + gigabytes * largest
-    minutes = (START_SECONDS + seconds) / 60
+_SEQUENCE_GB = 2e-8
+"""For each frame of a step, each frame of its regions and each of their features."""
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def forecast(batches: Batches, dev: Dataset | None, epochs: int) -> str:
+    gpu = bool(distribution.gpus())
+    seconds = _costs(batches)[0] * epochs * batches.frames_an_epoch()[0]
+    minutes = (START_SECONDS + seconds / (GPU_SPEEDUP if gpu else 1)) / 60
     time = f"{minutes / 60:.0f} hours" if minutes > 120 else f"{math.ceil(minutes)} min"
-    return f"Expect about {memory:.1f} GB and {time} on {'a GPU' if gpu else 'two recent cores'}."
+    where = "a GPU" if gpu else "two recent cores"
+    return f"Expect about {gigabytes(batches, dev):.1f} GB and {time} on {where}."
+
+
+def check_memory(batches: Batches, dev: Dataset | None) -> None:
+    """The system would kill the run without a word, or crawl."""
+    needed, present = gigabytes(batches, dev), machine_gigabytes()
+    if needed > present and not distribution.gpus():
+        raise InputError(
+            f"this run needs about {needed:.1f} GB of memory, and the machine has {present:.1f}; "
+            "try --set memory_gib=0, a smaller batch_size or pack_frames, shorter clips, or the "
+            "preset 'landmarks' or 'tiny'"
+        )
+
+
+def gigabytes(batches: Batches, dev: Dataset | None) -> float:
+    model, shape = batches.settings.model, batches.dataset.preprocessing.frame_shape
+    frames = batches.frames_an_epoch()[1]
+    clips = batches.dataset.bytes_in_memory + (dev.bytes_in_memory if dev else 0)
+    waiting = (batches.workers + batches.max_queue_size + 1) * frames * math.prod(shape)
+    encoder = _costs(batches)[1] * min(frames, frames_at_once(shape) or frames)
+    width = model.encoder.features or model.encoder.backbone_widths[-1]
+    sequence = _SEQUENCE_GB * frames * sum(model.fusion.region_sizes) * width
+    return BASE_GB + (clips + waiting) / 1e9 + encoder + sequence
+
+
+def machine_gigabytes() -> float:
+    """Infinite where the system does not say."""
+    limits = [math.inf]
+    with contextlib.suppress(AttributeError, ValueError):
+        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    with contextlib.suppress(OSError, ValueError):
+        limits.append(int(_CONTAINER_LIMIT.read_text()))
+    return min(limits) / 1e9
+
+
+def _costs(batches: Batches) -> list[float]:
+    """Seconds and GB for one frame."""
+    shape = batches.dataset.preprocessing.frame_shape
+    values = math.prod(shape) if len(shape) > 1 else _MOST_FEATURES / 2
+    return [cost * values / 1e6 for cost in _COSTS[batches.settings.model.encoder.backbone]]

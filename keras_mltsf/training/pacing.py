@@ -4,6 +4,9 @@ import numpy as np
 
 from keras_mltsf.settings import Augmentation
 
+LONGEST_STALL = 4
+"""Frames that one stall hides, by showing the frame before them instead."""
+
 
 def scaled_length(frames: int, augment: Augmentation, draw: float) -> int:
     """A clip's length after time augmentation. `draw` runs from -1, fastest, to 1, slowest."""
@@ -22,4 +25,9 @@ def frame_order(
         order = np.sort(np.concatenate([order, repeated]))
         dropped = rng.choice(len(order), int(len(order) * augment.repeat_and_drop), replace=False)
         order = np.delete(order, dropped)
-    return order[((np.arange(length) + rng.random()) * len(order) / length).astype(int)]
+    order = order[((np.arange(length) + rng.random()) * len(order) / length).astype(int)]
+    if augment.stall:
+        stalls = rng.poisson(augment.stall * length / ((1 + LONGEST_STALL) / 2))
+        for start in np.sort(rng.integers(length, size=stalls)):
+            order[start : start + 1 + rng.integers(1, LONGEST_STALL + 1)] = order[start]
+    return order

@@ -1,7 +1,7 @@
 """Which clips go where in each training batch.
 
-A *sample* is a sentence: one clip, or several single signs joined. A *row* is one sample, or with
-`pack_frames` several back to back, which the model sees as one stream. A batch's rows are padded
+A *sample* is a sentence: one clip, or several single signs joined. A *pack* is one sample, or with
+`pack_frames` several back to back, which the model sees as one stream. A batch's packs are padded
 to one of at most three lengths, so that XLA compiles at most three times.
 
 Packing wastes no work on padding and teaches the model to run on from sentence to sentence.
@@ -30,9 +30,11 @@ MAX_SLOTS = 8
 
 @dataclass
 class Sample:
-    """Attributes:
-    parts: each clip's index, and its length after time augmentation.
-    lead, tail: frames for which the first and the last frame are held.
+    """A sentence to train on.
+
+    Attributes:
+        parts: each clip's index, and its length after time augmentation.
+        lead, tail: frames for which the first and the last frame are held.
     """
 
     parts: list[tuple[int, int]] = field(default_factory=list)
@@ -43,8 +45,9 @@ class Sample:
         return self.lead + sum(length for _, length in self.parts) + self.tail
 
 
-Batch = tuple[int, list[list[Sample]]]
-"""The padded length, and the rows."""
+Pack = list[Sample]
+Batch = tuple[int, list[Pack]]
+"""The padded length, and the packs."""
 
 
 def bucket_lengths(lengths: Sequence[int], stride: int) -> list[int]:
@@ -67,7 +70,7 @@ class Planner:
         self, rows: Sequence[Row], lengths: Sequence[int], usable: Sequence[int], settings: Settings
     ) -> None:
         self._rows, self._lengths, self._settings = rows, lengths, settings
-        self._stride, training = settings.model.stride, settings.training
+        self._stride, training = settings.model.steps.stride, settings.training
         self._sentences = [i for i in usable if len(rows[i].glosses) > 1]
         self._signs: dict[str, list[int]] = {}
         for index in usable:
@@ -83,7 +86,7 @@ class Planner:
         if training.pack_frames:
             usual, longest = int(np.percentile(slowest, 98)), self.buckets[-1]
             pack = round_up(max(training.pack_frames, usual), self._stride)
-            # A few very long clips get rows of their own, rather than lengthening every row.
+            # A few very long clips get packs of their own, rather than lengthening every pack.
             self.buckets = [pack, longest] if longest > 1.5 * pack else [max(pack, longest)]
             short = int(np.percentile(sentences + [2 * length for length in signs], 10))
             self.slots = min(self.buckets[0] // short + 2, MAX_SLOTS)
@@ -96,11 +99,13 @@ class Planner:
         rng = np.random.default_rng([self._settings.training.seed, number])
         samples = [Sample([self._part(index, rng)]) for index in self._sentences * self._repeats]
         samples += self._joined_signs(rng)
-        rows = self._packed([self._padded(samples[i], rng) for i in rng.permutation(len(samples))])
-        rows = sorted((rows[i] for i in rng.permutation(len(rows))), key=self._bucket, reverse=True)
+        packs = self._packed([self._padded(samples[i], rng) for i in rng.permutation(len(samples))])
+        packs = sorted(
+            (packs[i] for i in rng.permutation(len(packs))), key=self._bucket, reverse=True
+        )
         size = self._settings.training.batch_size
-        rows += itertools.islice(itertools.cycle(rows[::-1]), -len(rows) % size)
-        groups = [rows[start : start + size] for start in range(0, len(rows), size)]
+        packs += itertools.islice(itertools.cycle(packs[::-1]), -len(packs) % size)
+        groups = [packs[start : start + size] for start in range(0, len(packs), size)]
         return [(self._bucket(groups[i][0]), groups[i]) for i in rng.permutation(len(groups))]
 
     def _passes(self, usable: Sequence[int]) -> int:
@@ -148,19 +153,19 @@ class Planner:
         sample.tail += -len(sample) % self._stride
         return sample
 
-    def _packed(self, samples: Sequence[Sample]) -> list[list[Sample]]:
-        """Each sample goes to the first row with room."""
-        rows: list[list[Sample]] = []
+    def _packed(self, samples: Sequence[Sample]) -> list[Pack]:
+        """Each sample goes to the first pack with room."""
+        packs: list[Pack] = []
         room = np.zeros(len(samples), int)
         for sample in samples:
-            fits = np.flatnonzero(room[: len(rows)] >= len(sample))
-            index = int(fits[0]) if len(fits) else len(rows)
-            if index == len(rows):
-                rows.append([])
+            fits = np.flatnonzero(room[: len(packs)] >= len(sample))
+            index = int(fits[0]) if len(fits) else len(packs)
+            if index == len(packs):
+                packs.append([])
                 room[index] = self._bucket([sample])
-            rows[index].append(sample)
-            room[index] = room[index] - len(sample) if len(rows[index]) < self.slots else 0
-        return rows
+            packs[index].append(sample)
+            room[index] = room[index] - len(sample) if len(packs[index]) < self.slots else 0
+        return packs
 
-    def _bucket(self, row: Sequence[Sample]) -> int:
-        return self.buckets[bisect.bisect_left(self.buckets, sum(map(len, row)))]
+    def _bucket(self, pack: Sequence[Sample]) -> int:
+        return self.buckets[bisect.bisect_left(self.buckets, sum(map(len, pack)))]

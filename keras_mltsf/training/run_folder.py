@@ -1,12 +1,13 @@
 """A run on disk: its record, history, checkpoint and best model."""
 
 import contextlib
+import dataclasses
 import hashlib
 import importlib.metadata
+import itertools
 import json
 import platform
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import filelock
@@ -26,7 +27,7 @@ from keras_mltsf.files import (
     read_text,
     write_record,
 )
-from keras_mltsf.formats import read_record, untagged
+from keras_mltsf.formats import VERSIONS, read_record, untagged
 from keras_mltsf.models import MLTSFNet
 from keras_mltsf.run_files import (
     CHECKPOINT_FILE,
@@ -36,7 +37,7 @@ from keras_mltsf.run_files import (
     RECORD_FILE,
     SKIPPED_FILE,
 )
-from keras_mltsf.settings import Settings, changed, flatten
+from keras_mltsf.settings import Settings, as_flat, changed, differences
 
 
 class RunRecord(msgspec.Struct, frozen=True):
@@ -60,28 +61,35 @@ class RunRecord(msgspec.Struct, frozen=True):
     written: dict[str, str] = {}
 
 
-@dataclass
+@dataclasses.dataclass
 class Progress:
     """Everything that a run needs to go on from the end of an epoch."""
 
-    history: list[dict[str, float]] = field(default_factory=list)
-    variables: list[np.ndarray] = field(default_factory=list)
-    best_weights: list[np.ndarray] = field(default_factory=list)
+    history: list[dict[str, float]] = dataclasses.field(default_factory=list)
+    variables: list[np.ndarray] = dataclasses.field(default_factory=list)
+    best_weights: list[np.ndarray] = dataclasses.field(default_factory=list)
 
 
-def digest(dataset: Dataset) -> str:
+def digest(dataset: Dataset, version: int) -> str:
+    """As a run of that format version records it."""
+    front_end = dataset.preprocessing
     rows = [(row.id, row.glosses, row.signer) for row in dataset.rows]
-    total = hashlib.sha256(
-        msgspec.json.encode([rows, dataset.lengths, untagged(dataset.preprocessing)])
-    )
-    for clip, length in zip(dataset.clips, dataset.lengths, strict=True):
-        total.update(clip[np.array([length // 2])][0].tobytes())
+    total = hashlib.sha256(msgspec.json.encode([rows, dataset.lengths, untagged(front_end)]))
+    for row, clip, length in zip(dataset.rows, dataset.clips, dataset.lengths, strict=True):
+        middle = clip[np.array([length // 2])][0]
+        if version == 1:  # which did not let the decoder shrink frames
+            source = next(itertools.islice(front_end.source(row.clip), length // 2, None))
+            if source.shape:
+                middle = front_end.step()(dataclasses.replace(source, shape=None), row.clip.crop)
+                if not isinstance(clip, np.ndarray):
+                    middle = front_end.decode(np.frombuffer(front_end.encode(middle), np.uint8))
+        total.update(middle.tobytes())
     return total.hexdigest()[:16]
 
 
 def _identity(record: RunRecord) -> dict[str, object]:
     """Everything that decides a run's result."""
-    settings = flatten(msgspec.to_builtins(record.settings))
+    settings = as_flat(record.settings)
     del settings["training.tensorboard"], settings["decoding.tune"]
     data = {f"the {split} data": value for split, value in record.data.items()}
     return settings | data | {"--init": record.init, "the backend": record.versions["backend"]}
@@ -132,13 +140,19 @@ class RunFolder:
     def claim(self) -> None:
         outputs.Outputs("a run", overwrite=True).claim_folder(self.path, RECORD_FILE)
 
+    def unfinished_version(self) -> int | None:
+        """The format version in which the unfinished run here, if there is one, was begun."""
+        if not (self.path / RECORD_FILE).is_file() or self.record().finished:
+            return None
+        return json.loads(read_text(self.path / RECORD_FILE))["format_version"]
+
     def with_its_defaults(self, settings: Settings) -> Settings:
-        """An unfinished run goes on without the settings that were added since it began."""
-        if not (self.path / RECORD_FILE).is_file() or (found := self.record()).finished:
+        """A run from an earlier release goes on with its own values for all that is not given."""
+        if self.unfinished_version() in (None, VERSIONS["run"]):
             return settings
-        stored = flatten(json.loads(read_text(self.path / RECORD_FILE))["settings"])
-        own = flatten(msgspec.to_builtins(found.settings))
-        return changed(settings, {key: own[key] for key in own.keys() - stored.keys()})
+        return changed(
+            settings, differences(self.record().settings, settings) | differences(settings)
+        )
 
     def _files(self, tensorboard: bool) -> list[Path]:
         logs = (self.path / LOG_FOLDER).glob("*/events.out.tfevents.*") if tensorboard else ()

@@ -23,8 +23,8 @@ from keras_mltsf.run_files import LOG_FOLDER, SKIPPED_FILE
 from keras_mltsf.settings import AutoSettings, Settings, load_settings
 from keras_mltsf.training import distribution, starting
 from keras_mltsf.training.batches import Batches
-from keras_mltsf.training.forecast import forecast
-from keras_mltsf.training.optimiser import make_optimiser
+from keras_mltsf.training.evaluation_batches import EvaluationBatches
+from keras_mltsf.training.forecast import check_memory, forecast
 from keras_mltsf.training.run_folder import Progress, RunFolder, RunRecord, digest, versions
 from keras_mltsf.training.templates import add_templates
 
@@ -79,7 +79,9 @@ def train(
     folder.resumes(record, overwrite)  # a refusal should not wait for the clips to be read
     train_set = Dataset(train_manifest, settings, source and source.card.preprocessing)
     dev_set = Dataset(dev_manifest, settings, train_set.preprocessing) if dev_manifest else None
-    record.data.update(train=digest(train_set), dev=digest(dev_set) if dev_set else "")
+    version = (not overwrite and folder.unfinished_version()) or VERSIONS["run"]
+    record.data["train"] = digest(train_set, version)
+    record.data["dev"] = digest(dev_set, version) if dev_set else ""
     record.data["backbone"] = "" if backbone is None else starting.layout_of(backbone)
     resuming = folder.resumes(record, overwrite)
     if dev_set:
@@ -89,7 +91,8 @@ def train(
     keras.utils.set_random_seed(settings.training.seed)
     kept = starting.new_model(settings, train_set, source, not progress.history, backbone)
     batches = Batches(train_set, kept, shard=(process, processes))
-    dev = Batches(dev_set, kept, training=False) if dev_set else None
+    dev = EvaluationBatches(dev_set, kept) if dev_set else None
+    check_memory(batches, dev_set)
     with folder.locked() if writes else contextlib.nullcontext():
         if writes and not resuming:
             folder.start(record)
@@ -111,7 +114,9 @@ def train(
     return best
 
 
-def _settle_search(model: MLTSFNet, train_set: Dataset, dev: Batches | None) -> dict[str, float]:
+def _settle_search(
+    model: MLTSFNet, train_set: Dataset, dev: EvaluationBatches | None
+) -> dict[str, float]:
     """Tunes the language model, and adds templates unless dev speaks against them."""
     if dev and model.card.decoding.language_model and model.card.decoding.tune:
         clips = [(output.row.glosses, output.log_probs) for output in outputs_of(model, dev)]
@@ -119,7 +124,7 @@ def _settle_search(model: MLTSFNet, train_set: Dataset, dev: Batches | None) -> 
     plain, plain_wer = (
         model.card,
         model.evaluate(
-            dev or Batches(train_set, model, training=False),
+            dev or EvaluationBatches(train_set, model),
             steps=None if dev else SAMPLED_BATCHES,
             return_dict=True,
         )["wer"],
@@ -130,8 +135,7 @@ def _settle_search(model: MLTSFNet, train_set: Dataset, dev: Batches | None) -> 
         return {"train_wer": plain_wer}
     if model.card.templates:
         wer = model.evaluate(dev, return_dict=True)["wer"]
-        glosses = sum(len(row.glosses) for row in dev.dataset.rows)
-        if round((wer - plain_wer) / 100 * glosses) <= TOLERATED_ERRORS:
+        if round((wer - plain_wer) / 100 * dev.dataset.gloss_count) <= TOLERATED_ERRORS:
             return {"val_wer": wer}
     model.card = plain
     return {"val_wer": plain_wer}
@@ -152,7 +156,8 @@ def _fit(settings: Settings, keeper: "_Keeper", processes: int, further: list[An
         with distribution.dtype_policy(policy):
             model = MLTSFNet.from_config(config)
         model.set_weights(weights)
-        model.compile(make_optimiser(training, len(batches), model))
+        model.compile()
+        model.optimizer.build(model.trainable_variables)
         for variable, value in zip(_state(model), progress.variables, strict=False):
             variable.assign(value)
         print(
@@ -160,7 +165,7 @@ def _fit(settings: Settings, keeper: "_Keeper", processes: int, further: list[An
             f"clips, {len(model.vocabulary)} glosses, {model.count_params():,} parameters, "
             f"{devices} {'GPU' if distribution.gpus() else 'CPU'}, {policy}"
             + (f"; val_wer: {model.card.method}" if keeper.dev else ""),
-            forecast(batches, training.epochs - done, bool(distribution.gpus())),
+            forecast(batches, keeper.dev and keeper.dev.dataset, training.epochs - done),
             sep="\n",
         )
         if warning := distribution.idle_gpu():
@@ -172,13 +177,16 @@ def _fit(settings: Settings, keeper: "_Keeper", processes: int, further: list[An
                     epochs=training.epochs,
                     initial_epoch=done,
                     callbacks=callbacks,
-                    shuffle=False,
                     verbose=1 if sys.stderr.isatty() else 2,
                 )
 
 
 def _state(model: MLTSFNet) -> list[Any]:
-    return [*model.variables, *model.optimizer.variables]
+    """The rate comes last, as a checkpoint of format version 1 or 2 has none."""
+    optimiser = model.optimizer
+    rate, clock = optimiser.learning_rate, optimiser.clock
+    moments = [own for own in optimiser.variables if own is not rate and own is not clock]
+    return [*model.variables, *moments, rate]
 
 
 class _Keeper(keras.callbacks.Callback):
@@ -193,14 +201,14 @@ class _Keeper(keras.callbacks.Callback):
         progress: Progress,
         kept: MLTSFNet,
         batches: Batches,
-        dev: Batches | None,
+        dev: EvaluationBatches | None,
     ) -> None:
         super().__init__()
         self.folder, self.progress, self.kept = folder, progress, kept
         self.batches, self.dev = batches, dev
-        glosses = sum(len(row.glosses) for row in dev.dataset.rows) if dev else 0
+        glosses = dev.dataset.gloss_count if dev else 0
         self._luck = 100 * LUCKY_ERRORS / glosses if 0 < glosses < SMALL_DEV_GLOSSES else 0
-        self._prior = kept.architecture.prior_weight and kept.stages.numpy()[0] != OVER
+        self._prior = kept.settings.learning.prior_weight and kept.stages.numpy()[0] != OVER
 
     def rank(self, row: dict[str, float]) -> tuple[float, ...]:
         """Lowest for the epoch to keep: the best on dev, or without dev the last.
@@ -208,13 +216,14 @@ class _Keeper(keras.callbacks.Callback):
         A lucky guess must not win: under the label prior a model guesses freely, and on a small
         dev set some half-trained epoch is nearly always a few errors ahead by chance.
         """
-        kept, epoch = self.kept, int(row["epoch"])
-        guessing = self._prior and under_prior(kept.architecture, epoch - 1, kept.planned_epochs)
+        settings, epoch = self.kept.settings, int(row["epoch"])
+        epochs = settings.training.epochs
+        guessing = self._prior and under_prior(settings.learning, epoch - 1, epochs)
         if not math.isfinite(row.get("val_wer", 0)):
             return (math.inf,)
         if guessing or "val_wer" not in row:
             return bool(guessing), -epoch
-        is_early = epoch <= EARLY_SHARE * kept.planned_epochs
+        is_early = epoch <= EARLY_SHARE * epochs
         return 0, row["val_wer"] + (self._luck if is_early else 0), row["val_loss"]
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:

@@ -7,24 +7,18 @@ import keras
 import msgspec
 
 from keras_mltsf.data.choosing import choose_preset
-from keras_mltsf.data.dataset import Dataset
+from keras_mltsf.data.dataset import Dataset, fingerprint_of
 from keras_mltsf.data.manifest import read_manifest
-from keras_mltsf.data.overlap import fingerprint, shared_clips
-from keras_mltsf.decoding.language_model import estimate_arpa
+from keras_mltsf.data.overlap import shared_clips
 from keras_mltsf.errors import refuse
 from keras_mltsf.files import StrPath
 from keras_mltsf.models import MLTSFNet
 from keras_mltsf.models.loading import transfer_weights
 from keras_mltsf.run_files import RECORD_FILE, model_file
-from keras_mltsf.settings import AutoSettings, Settings, changed, differences
+from keras_mltsf.settings import AutoSettings, Settings, as_flat, changed, differences, name_of
 from keras_mltsf.training import distribution
 from keras_mltsf.training.run_folder import RunFolder
 
-# The settings of a model that do not change what its weights mean.
-_FREE = (
-    "weights", "gradient_share", "dropout", "context_start", "enhancement_start", "prior_weight",
-    "prior_end", "l2", "mirror_pairs",
-)  # fmt: skip
 _HEADS = ("auxiliary_weight", "enhancement_weight")
 
 
@@ -51,11 +45,12 @@ def picked(
 
 def with_architecture_of(source: MLTSFNet, settings: Settings) -> Settings:
     """A setting that was given and contradicts the starting model is refused."""
-    own = msgspec.structs.asdict(settings.model)
+    own = as_flat(settings)
     fixed = {
-        f"model.{name}": value
-        for name, value in msgspec.structs.asdict(source.architecture).items()
-        if name not in _FREE and not (name in _HEADS and value and own[name])
+        key: value
+        for key, value in as_flat(source.settings).items()
+        if (key.startswith("model.") and name_of(key) != "weights")
+        or (name_of(key) in _HEADS and not (value and own[key]))  # a head is there or not
     }
     front_end = msgspec.structs.asdict(source.card.preprocessing)
     fixed |= {f"input.{n}": front_end[n] for n in ("fps", "resize", "size") if n in front_end}
@@ -67,7 +62,7 @@ def with_architecture_of(source: MLTSFNet, settings: Settings) -> Settings:
         for key, value in taken.items() if key in given and not (shrinks and "size" in key)
     ])  # fmt: skip
     if taken:
-        _tell(f"Taking from the starting model: {', '.join(key.split('.')[1] for key in taken)}.")
+        _tell(f"Taking from the starting model: {', '.join(map(name_of, taken))}.")
     return result
 
 
@@ -92,7 +87,6 @@ def new_model(
     if backbone is not None and not source:  # the user's own must not get the run's weights
         original, model = model, MLTSFNet.from_config(model.get_config())
         model.set_weights(original.get_weights())
-        model.batch_settings = original.batch_settings
     if source:
         transfer_weights(source, model)
         if not source.frame_encoder.backbone.trainable:
@@ -102,20 +96,13 @@ def new_model(
                 f"Dropping {len(dropped)} glosses of the starting model that these clips lack: "
                 f"{' '.join(dropped[:50])}{' ...' if dropped[50:] else ''}"
             )
-    if any(len(row.glosses) > 1 for row in data.rows):
-        arpa = estimate_arpa((row.glosses for row in data.rows), settings.decoding.lm_order)
-        model.card = msgspec.structs.replace(model.card, arpa=arpa)
-    else:  # single signs say nothing of their order
-        given = differences(settings).keys() & {"decoding.lm_order", "decoding.lm_weight"}
-        refuse([f"the setting {key} has no effect without sentences" for key in sorted(given)])
-        model.card = model.card.with_decoding(language_model=False)
     return model
 
 
 def drop_training_clips(dev: Dataset, train: Dataset) -> None:
     """A WER on clips that were trained on is no dev WER."""
     marked = [
-        [(row, fingerprint(clip)) for row, clip in zip(own.rows, own.clips, strict=True)]
+        [(row, fingerprint_of(clip)) for row, clip in zip(own.rows, own.clips, strict=True)]
         for own in (train, dev)
     ]
     shared = shared_clips(marked)

@@ -38,9 +38,11 @@ class Tier:
 
 @dataclass(frozen=True)
 class Media:
-    """Attributes:
-    places: where the document last saw the file, likeliest first.
-    origin: the second of the file at which the document's clock starts.
+    """A recording that a document links to.
+
+    Attributes:
+        places: where the document last saw the file, likeliest first.
+        origin: the second of the file at which the document's clock starts.
     """
 
     name: str

@@ -17,5 +17,5 @@ __all__ = ["AnyFrontEnd", "FrontEnd", "Landmarks", "Pixels", "Tracks", "survey"]
 
 def survey(rows: Sequence[Row], settings: Settings) -> AnyFrontEnd:
     """The front end that the settings' backbone takes, fitted to the training clips."""
-    kind = next(k for k in get_args(AnyFrontEnd) if settings.model.backbone in k.backbones)
+    kind = next(k for k in get_args(AnyFrontEnd) if settings.model.encoder.backbone in k.backbones)
     return kind.survey(rows, settings.input)

@@ -70,6 +70,9 @@ class FrontEnd(msgspec.Struct, frozen=True, tag_field="kind"):
     def read_ahead(self, clips: Sequence[Clip], build: Path | None = None) -> None:
         """Does on all cores whatever makes reading these clips quicker afterwards."""
 
+    def keep(self, clip: Clip, frames: np.ndarray) -> None:
+        """Stores a whole clip's prepared frames, if reading it again would be slow."""
+
     def fault(self, load: Callable[[], np.ndarray]) -> str:
         """Why no sign could be seen in a clip's prepared frames, if there is a reason."""
         return ""
@@ -79,7 +82,7 @@ class FrontEnd(msgspec.Struct, frozen=True, tag_field="kind"):
         return frames
 
     def composer(self, augment: Augmentation, rng: np.random.Generator) -> Composer | None:
-        """For one training row. Without one, single signs are joined by cuts and taught by CTC."""
+        """For one pack. Without one, single signs are joined by cuts and taught by CTC."""
         return None
 
     def mirrored(self, frames: Sequence[np.ndarray]) -> Sequence[np.ndarray] | np.ndarray:

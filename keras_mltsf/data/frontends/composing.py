@@ -1,5 +1,7 @@
 """Sentences composed from single signs, with the movement between them and each frame's label."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
@@ -26,7 +28,7 @@ LOST_SHARE = 0.1
 """Of hands, which the tracker is made to lose for a while."""
 
 IDLE_SHARE = 0.3
-"""Of rows, in whose one-handed signs the other hand is up but still, as if it held something."""
+"""Of packs, in whose one-handed signs the other hand is up but still, as if it held something."""
 IDLE_STILL, IDLE_BELOW, IDLE_APART = 0.25, 0.3, 0.8
 """A real hand is idle if it stays so still, so far below the other and so far from it, in shoulder
 widths. In a two-handed sign both hands move, or one comes near the other."""
@@ -37,25 +39,37 @@ _ARMS = [
 ]
 
 
+class Sign:
+    """A clip of one sign, and what each new take of it needs to know."""
+
+    def __init__(self, load: Callable[[], np.ndarray]) -> None:
+        frames = load()
+        first, end = _signing_span(_centred(frames))
+        self.usual_length = int(np.clip(USUAL_SHARE * (end - first) + 5, *USUAL_FRAMES))
+        self._load, self._idle_arm = load, _idle_arm(frames)
+        self.span = _signing_span(self.points())
+
+    def points(self) -> np.ndarray:
+        """Centred, and without an idle hand. They are not kept, as a corpus may be large."""
+        points = _centred(self._load())
+        points[:, self._idle_arm] = np.nan
+        return points
+
+
 class Composer:
-    """Makes one training row, piece by piece. Each piece starts where the one before ended."""
+    """Makes one pack, piece by piece. Each piece starts where the one before ended."""
 
     def __init__(self, augment: Augmentation, rng: np.random.Generator) -> None:
         self._augment, self._rng = augment, rng
         self._last: np.ndarray | None = None
-        # One row has one habit: a hand that came and went between signs would mark their ends.
+        # One pack has one habit: a hand that came and went between signs would mark their ends.
         self._idles = bool(augment.noise) and rng.random() < IDLE_SHARE
         self._idle_hand: np.ndarray | None = None
 
-    @staticmethod
-    def usual_length(frames: np.ndarray) -> int:
-        first, end = _signing_span(_centred(frames))
-        return int(np.clip(USUAL_SHARE * (end - first) + 5, *USUAL_FRAMES))
-
-    def sign(self, frames: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+    def sign(self, sign: Sign, length: int) -> tuple[np.ndarray, np.ndarray]:
         """Another take of a clip's one sign, so many frames long, and which of those show it."""
-        rng, points = self._rng, _centred(without_idle_hand(frames))
-        first, end = _signing_span(points)
+        rng, points = self._rng, sign.points()
+        first, end = sign.span
         if rng.random() < ALONE_SHARE:
             start, stop = first - rng.uniform(0, 4), end - 1 + rng.uniform(0, 4)
         else:
@@ -75,10 +89,10 @@ class Composer:
         """A clip that is kept whole."""
         return self._joined(self._varied(_centred(frames)), 0)
 
-    def pause(self, frames: np.ndarray, length: int) -> np.ndarray:
+    def pause(self, sign: Sign, length: int) -> np.ndarray:
         """The signer of a clip at rest: hands hanging, out of sight, or idle before the belly."""
-        rng = self._rng
-        pose = _centred(without_idle_hand(frames))[rng.integers(len(frames))]
+        rng, points = self._rng, sign.points()
+        pose = points[rng.integers(len(points))]
         for side, arm in enumerate(_ARMS):
             top = np.fmin.reduce(pose[arm, 1])
             lowered = rng.uniform(0.85, HANGING) if rng.random() < 0.5 else HANGING
@@ -155,19 +169,24 @@ class Composer:
 
 def without_idle_hand(frames: np.ndarray) -> np.ndarray:
     """A clip of one sign without a hand that only holds something, as it would mark the signer."""
+    frames = frames.copy()
+    frames[:, _idle_arm(frames)] = np.nan
+    return frames
+
+
+def _idle_arm(frames: np.ndarray) -> list[int]:
+    """Its points, if there is one."""
     places = _centred(frames)[:, [hand.start + layout.KNUCKLES[1] for hand in HANDS], :2]
     places = places[np.isfinite(places).all((1, 2))]
     if 2 * len(places) <= len(frames):
-        return frames
+        return []
     usual = np.median(places, 0)
     side = int(usual[:, 1].argmax())
     moves = np.percentile(np.linalg.norm(places[:, side] - usual[side], axis=1), 90)
     apart = np.linalg.norm(places[:, 0] - places[:, 1], axis=1).min()
     if moves > IDLE_STILL or np.ptp(usual[:, 1]) < IDLE_BELOW or apart < IDLE_APART:
-        return frames
-    frames = frames.copy()
-    frames[:, _ARMS[side]] = np.nan
-    return frames
+        return []
+    return _ARMS[side]
 
 
 def turn(axis: np.ndarray) -> np.ndarray:

@@ -35,7 +35,7 @@ from keras_mltsf.tracking.layout import POINTS
 
 SURVEYED_CLIPS = 32
 FLAT_SHARE = 0.1
-"""Of training rows, which lose their depth so that a model can also read files without it."""
+"""Of packs, which lose their depth so that a model can also read files without it."""
 
 
 class Landmarks(FrontEnd, frozen=True, tag="landmarks"):

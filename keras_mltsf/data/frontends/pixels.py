@@ -1,13 +1,15 @@
 """The front end for video frames, which the model sees as small square pictures."""
 
 import contextlib
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import cv2
 import numpy as np
 
+from keras_mltsf.data import kept_frames
 from keras_mltsf.data.frames import SourceFrame, is_array, is_pose
 from keras_mltsf.data.frontends import framing
 from keras_mltsf.data.frontends.base import (
@@ -19,10 +21,11 @@ from keras_mltsf.data.frontends.base import (
     strip_ticks,
 )
 from keras_mltsf.data.frontends.framing import Place, find_signer, usual_place, window
-from keras_mltsf.data.images import cut_box, is_rgb, resize, with_square_pixels
+from keras_mltsf.data.images import cut_box, is_rgb, load_box, resize, with_square_pixels
 from keras_mltsf.data.manifest import Box, Clip, Row
 from keras_mltsf.data.reading import source_frames
 from keras_mltsf.errors import InputError
+from keras_mltsf.setting_rules import IMAGE_MODELS
 from keras_mltsf.settings import Augmentation, Input
 from keras_mltsf.tracking import graphs, signer
 
@@ -33,6 +36,8 @@ DEGREES_PER_ZOOM = 40
 SAME_SHAPE = 1.1
 MOST_PADDED, MOST_CUT = 1 / 1.5, 2.0
 """Beyond these the signer would shrink, or half of the picture be lost."""
+OVERSAMPLING = 2
+"""The decoder shrinks large frames to so many times their final size, which hides its rounding."""
 _JPEG = (cv2.IMWRITE_JPEG_QUALITY, 95)
 
 
@@ -53,7 +58,7 @@ class Pixels(FrontEnd, frozen=True, tag="pixels"):
     signer: Place | None = None
 
     preset: ClassVar[str] = "edge"
-    backbones: ClassVar[tuple[str, ...]] = ("fcn", "resnet18", "mobilenetv2")
+    backbones: ClassVar[tuple[str, ...]] = IMAGE_MODELS
     dtype: ClassVar[str] = "uint8"
     int8_activations: ClassVar[bool] = True
     prepares_late_frames: ClassVar[bool] = True  # the next frame's motion is measured from it
@@ -93,31 +98,44 @@ class Pixels(FrontEnd, frozen=True, tag="pixels"):
         places: dict[tuple[int, ...], Place | None] = {}  # by shape: where the signer first stood
 
         def prepare(source: SourceFrame, crop: Box | None) -> np.ndarray:
-            frame = source.load()
-            self.check(frame, crop)
-            frame = cut_box(frame, crop)
-            ratio = frame.shape[1] * source.pixel_aspect / frame.shape[0] / self.aspect
+            if source.shape is None:
+                self.check(frame := source.load(), crop)
+                source = dataclasses.replace(source, load=lambda: frame)
+            shape = source.shape or source.load().shape[:2]
+            ratio = shape[1] * source.pixel_aspect / shape[0] / self.aspect
             if crop or _alike(ratio):
-                return self._centred(frame, source)
+                return self._centred(source, crop, crop[3] if crop else shape[0])
             if self.signer:
-                picture = with_square_pixels(frame, source.pixel_aspect)
-                place = places[frame.shape] if frame.shape in places else find_signer(picture)
+                place = places[shape] if shape in places else find_signer(_picture(source, 1))
                 if place:
-                    places[frame.shape] = place
-                    part = window(picture, place, self.signer, self.aspect)
+                    places[shape] = place
+                    spare = self._spare(source, shape[0] * place[2] / self.signer[2])
+                    part = window(_picture(source, spare), place, self.signer, self.aspect)
                     return resize(part, self.resize, self.resize)
             if not MOST_PADDED <= ratio <= MOST_CUT:
                 raise InputError(
-                    f"frames of {frame.shape[1]}x{frame.shape[0]} differ too much in shape from "
+                    f"frames of {shape[1]}x{shape[0]} differ too much in shape from "
                     f"the training clips, whose width is {self.aspect:.2f} of their height; give "
                     "the signer's box with --crop or in the manifest's crop column"
                 )
-            places[frame.shape] = None
-            return self._centred(frame, source)
+            places[shape] = None
+            return self._centred(source, None, shape[0])
 
         return once_a_frame(prepare)
 
-    def _centred(self, frame: np.ndarray, source: SourceFrame) -> np.ndarray:
+    def read(self, clip: Clip, build: Path | None = None) -> Iterator[np.ndarray]:
+        kept = kept_frames.load(clip, self)
+        return super().read(clip, build) if kept is None else iter(kept)
+
+    def keep(self, clip: Clip, frames: np.ndarray) -> None:
+        kept_frames.save(clip, self, frames)
+
+    def _spare(self, source: SourceFrame, height: float) -> float:
+        """How many times a part of this height could shrink before it is resized."""
+        return height * min(1, self.aspect / source.pixel_aspect) / (OVERSAMPLING * self.resize)
+
+    def _centred(self, source: SourceFrame, crop: Box | None, full_height: int) -> np.ndarray:
+        frame = load_box(source, crop, self._spare(source, full_height))
         height, width = frame.shape[:2]
         wanted = max(1, round(height * self.aspect / source.pixel_aspect))
         left = abs(width - wanted) // 2
@@ -189,6 +207,10 @@ class Pixels(FrontEnd, frozen=True, tag="pixels"):
     def constants(self) -> dict[str, float]:
         shapes = {"same_shape": SAME_SHAPE, "most_padded": MOST_PADDED, "most_cut": MOST_CUT}
         return shapes | (numbers_of(framing, graphs, signer) if self.signer else {})
+
+
+def _picture(source: SourceFrame, spare: float) -> np.ndarray:
+    return with_square_pixels(load_box(source, None, spare), source.pixel_aspect)
 
 
 def _alike(ratio: float) -> bool:

@@ -1,4 +1,4 @@
-"""The backbones that settings can name. Layer names follow timm's, so that its weights load."""
+"""The image models that settings can name. Layer names follow timm's, so that its weights load."""
 
 import keras
 
@@ -14,7 +14,7 @@ from keras_mltsf.layers import (
 from keras_mltsf.layers.common import Tensor
 from keras_mltsf.layers.standardise import Standardise
 from keras_mltsf.models.light_convolutions import Depthwise, Pointwise
-from keras_mltsf.settings import Architecture
+from keras_mltsf.settings import Encoder, Settings
 
 # ImageNet's colours, then the motion channel.
 _MEAN = (123.675, 116.28, 103.53, 128.0)
@@ -29,36 +29,37 @@ _ENCODERS: dict[str, type[FrameEncoder]] = {"dense": TrackEncoder, "landmarks": 
 
 
 def frame_encoder(
-    architecture: Architecture, front_end: FrontEnd, backbone: keras.layers.Layer | None = None
+    settings: Settings, front_end: FrontEnd, backbone: keras.layers.Layer | None = None
 ) -> FrameEncoder:
+    encoder = settings.model.encoder
     if backbone is None:
-        backbone = _named_backbone(architecture, front_end)
+        backbone = _named_backbone(encoder, front_end, settings.learning.dropout)
     return _ENCODERS.get(front_end.backbones[0], FrameEncoder)(
         backbone,
-        features=architecture.features,
-        motion=architecture.motion,
-        gradient_share=architecture.gradient_share,
+        features=encoder.features,
+        motion=encoder.motion,
+        gradient_share=settings.learning.gradient_share,
         name="frames",
         **front_end.encoder_options(),
     )
 
 
-def _named_backbone(architecture: Architecture, front_end: FrontEnd) -> keras.layers.Layer:
-    if architecture.backbone not in front_end.backbones:
+def _named_backbone(encoder: Encoder, front_end: FrontEnd, dropout: float) -> keras.layers.Layer:
+    if encoder.backbone not in front_end.backbones:
         raise InputError(
-            f"the backbone {architecture.backbone!r} does not take these clips; use a preset such "
+            f"the backbone {encoder.backbone!r} does not take these clips; use a preset such "
             f"as {front_end.preset!r}"
         )
-    widths = architecture.backbone_widths
-    if architecture.backbone == "dense":
+    widths = encoder.backbone_widths
+    if encoder.backbone == "dense":
         return keras.Sequential([keras.layers.Dense(width, "relu") for width in widths])
-    if architecture.backbone == "landmarks":
+    if encoder.backbone == "landmarks":
         dense = [keras.layers.Dense(width, "relu") for width in widths]
-        return keras.Sequential([keras.layers.Dropout(architecture.dropout / 2), *dense])
-    if architecture.backbone == "fcn":
-        return FCNBackbone(widths, architecture.downsample)
-    builder = resnet18 if architecture.backbone == "resnet18" else mobilenetv2
-    return builder(front_end.frame_shape[0], 3 + architecture.motion)
+        return keras.Sequential([keras.layers.Dropout(dropout / 2), *dense])
+    if encoder.backbone == "fcn":
+        return FCNBackbone(widths, encoder.downsample)
+    builder = resnet18 if encoder.backbone == "resnet18" else mobilenetv2
+    return builder(front_end.frame_shape[0], 3 + encoder.motion)
 
 
 def resnet18(size: int, channels: int = 3) -> keras.Model:

@@ -1,32 +1,33 @@
-"""Filling one planned row of a batch with frames."""
+"""Filling one planned pack of a batch with frames."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from keras_mltsf.data.dataset import Dataset
 from keras_mltsf.data.frontends.composing import Composer
 from keras_mltsf.data.vocabulary import BLANK, Vocabulary
 from keras_mltsf.losses.stepwise import UNKNOWN
 from keras_mltsf.settings import Augmentation
+from keras_mltsf.training.lessons import Lessons
 from keras_mltsf.training.pacing import frame_order
 from keras_mltsf.training.planning import Sample
 
 SHORTEST_PAUSE = 4
 
 
-class RowFiller:
-    """Collects a row's prepared frames, and each frame's class where that is known."""
+class PackFiller:
+    """Collects a pack's prepared frames, and each frame's class where that is known."""
 
     def __init__(
         self,
-        dataset: Dataset,
+        lessons: Lessons,
         vocabulary: Vocabulary,
         augment: Augmentation,
         rng: np.random.Generator,
     ) -> None:
-        self._dataset, self._vocabulary, self._rng = dataset, vocabulary, rng
-        self._composer = dataset.preprocessing.composer(augment, rng)
+        self._dataset, self._vocabulary, self._rng = lessons.dataset, vocabulary, rng
+        self._signs = lessons.signs
+        self._composer = self._dataset.preprocessing.composer(augment, rng)
         self._augment = augment
         self.frames: list[np.ndarray] = []
         self.classes: list[int] = []
@@ -52,15 +53,15 @@ class RowFiller:
         if pause < SHORTEST_PAUSE:
             parts[-1] = parts[-1][0], parts[-1][1] + pause
         for index, length in parts:
-            clip = self._dataset.prepared(index)
+            sign = self._signs[index]
             label = self._vocabulary.encode(self._dataset.rows[index].glosses)
             if label:
-                frames, signing = composer.sign(clip, length)
+                frames, signing = composer.sign(sign, length)
                 self._extend(frames, np.where(signing, label[0], BLANK))
             else:
                 self._extend(composer.sentence(np.array(self._paced(index, length))), BLANK)
         if pause >= SHORTEST_PAUSE:
-            self._extend(composer.pause(clip, pause), BLANK)
+            self._extend(composer.pause(sign, pause), BLANK)
 
     def _extend(
         self, frames: Sequence[np.ndarray] | np.ndarray, classes: np.ndarray | int = UNKNOWN
