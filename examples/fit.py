@@ -8,11 +8,11 @@ train = Dataset(sys.argv[1], "tiny")
 dev = Dataset(sys.argv[2], "tiny", train.preprocessing)
 
 model = MLTSFNet.from_preset("tiny", vocabulary=train.vocabulary)
-model.compile(optimizer="adam")  # the CTC loss is built in
+model.compile()  # the CTC loss, and the preset's optimiser and schedule
 model.fit(
     Batches(train, model),
     validation_data=Batches(dev, model, training=False),  # logs val_loss and val_wer
-    epochs=int(sys.argv[3]) if len(sys.argv) > 3 else 30,
+    epochs=int(sys.argv[3]) if len(sys.argv) > 3 else model.settings.training.epochs,
 )
 model.save("signs.keras")  # the vocabulary and preprocessing travel inside
 

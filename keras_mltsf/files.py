@@ -1,20 +1,25 @@
 """Reading text, and writing files and folders so that a crash never leaves half of one."""
 
 import os
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from keras_mltsf.errors import InputError
 
+T = TypeVar("T")
 StrPath = str | os.PathLike[str]
 
 MAX_TEXT_BYTES = 256 * 2**20
 
 PARTIAL = ".partial-"
 """Starts the name of whatever is still being written."""
+
+_FETCHING = threading.Lock()
 
 
 def cache_folder() -> Path:
@@ -61,3 +66,22 @@ def atomic_file(path: StrPath) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def named_or_fetched(
+    variable: str, name: str, read: Callable[[Path], T], fetch: Callable[[Path], None]
+) -> T:
+    """Others' files: from the folder in an environment variable, or else from the cache.
+
+    Args:
+        read: raises `InputError` unless they are all there and whole.
+    """
+    if named := os.environ.get(variable):
+        return read(Path(named).expanduser())
+    folder = cache_folder() / name
+    with _FETCHING:
+        try:
+            return read(folder)
+        except InputError:
+            fetch(folder)
+    return read(folder)

@@ -1,10 +1,11 @@
 """Work on all cores. Threads will do, as decoding and LiteRT leave Python's lock."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from keras_mltsf.errors import InputError
 from keras_mltsf.progress import with_progress
 
 T = TypeVar("T")
@@ -17,8 +18,27 @@ def cores() -> int:
 
 
 def on_all_cores(work: Callable[[T], R], items: Sequence[T], description: str = "") -> list[R]:
+    return list(as_they_come(work, items, description))
+
+
+def as_they_come(
+    work: Callable[[T], R], items: Sequence[T], description: str = ""
+) -> Generator[R, None, None]:
+    """The results in the items' order, each as soon as it is there."""
     pool = ThreadPoolExecutor(min(cores(), 16))
     try:
-        return list(with_progress(pool.map(work, items), description, len(items)))
+        yield from with_progress(pool.map(work, items), description, len(items))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def or_its_error(work: Callable[[T], R]) -> Callable[[T], R | InputError]:
+    """So that one bad item does not stop the others."""
+
+    def attempt(item: T) -> R | InputError:
+        try:
+            return work(item)
+        except InputError as error:
+            return error
+
+    return attempt

@@ -3,14 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-IMAGE_MODELS = ("fcn", "resnet18", "mobilenetv2")
+_PRETRAINED = ("resnet18", "mobilenetv2", "mobilenetv4")
+IMAGE_MODELS = ("fcn", *_PRETRAINED)
 _BY_BACKBONE = {
     "resize": IMAGE_MODELS,
     "size": IMAGE_MODELS,
     "enlarge": IMAGE_MODELS,
     "frame_signer": IMAGE_MODELS,
     "colour": IMAGE_MODELS,
-    "weights": ("resnet18", "mobilenetv2"),
+    "weights": _PRETRAINED,
     "downsample": ("fcn",),
     "backbone_widths": ("fcn", "dense", "landmarks"),
     "flip": (*IMAGE_MODELS, "landmarks"),

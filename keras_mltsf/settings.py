@@ -57,7 +57,7 @@ class Input(Section, frozen=True):
 class Encoder(Section, frozen=True):
     """From a frame to its features."""
 
-    backbone: Literal["fcn", "resnet18", "mobilenetv2", "dense", "landmarks"] = "fcn"
+    backbone: Literal["fcn", "resnet18", "mobilenetv2", "mobilenetv4", "dense", "landmarks"] = "fcn"
     weights: str = ""
     backbone_widths: Annotated[tuple[Width, ...], Meta(min_length=1)] = (
         32, 32, 64, 64, 128, 128, 256, 256, 512, 512,

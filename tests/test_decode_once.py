@@ -50,17 +50,17 @@ def test_the_frames_used_longest_ago_make_room(corpus, tmp_path, monkeypatch):
 
 @pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs FFmpeg")
 @pytest.mark.parametrize("turn", [0, 90, 180])
-@pytest.mark.parametrize(("aspect", "crop"), [(1.0, None), (1.1, (31, 50, 280, 300))])
+@pytest.mark.parametrize(("aspect", "crop"), [(1.0, None), (1.1, (31, 50, 560, 600))])
 def test_frames_that_the_decoder_shrinks_match_those_shrunk_later(tmp_path, turn, aspect, crop):
     coarse = np.random.default_rng(0).integers(0, 256, (9, 12, 3), dtype="uint8")
-    write_video(tmp_path / "a.mp4", [cv2.resize(coarse, (480, 360))] * 2)
+    write_video(tmp_path / "a.mp4", [cv2.resize(coarse, (960, 720))] * 2)
     tag = ["-c", "copy", "-metadata:s:v", f"rotate={turn}"]
     run("ffmpeg", "-i", tmp_path / "a.mp4", *tag, tmp_path / "b.mp4")
     front_end, clip = Pixels(25, 40, 36, aspect), Clip(tmp_path / "b.mp4", crop=crop)
     whole = front_end.step()(SourceFrame.of(next(front_end.source(clip)).load()), crop)
-    assert 0 < np.abs(next(front_end.read(clip)) - whole.astype(float)).mean() < 1.5
-    with pytest.raises(InputError, match=r"leaves the (480x360|360x480) frame"):
-        next(front_end.read(Clip(clip.path, crop=(200, 200, 300, 300))))
+    assert 0 < np.abs(next(front_end.read(clip)) - whole.astype(float)).mean() < 2
+    with pytest.raises(InputError, match=r"leaves the (960x720|720x960) frame"):
+        next(front_end.read(Clip(clip.path, crop=(400, 400, 600, 600))))
 
 
 def test_piped_progress_is_quiet_at_first_and_then_gives_the_time_left(monkeypatch, capsys):

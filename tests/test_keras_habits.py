@@ -105,10 +105,10 @@ def test_a_gpu_that_cannot_be_used_is_named(tmp_path, monkeypatch):
     assert not distribution.idle_gpu()
 
 
-@pytest.mark.parametrize("stride", [1, 2])
-def test_the_depthwise_convolution_for_a_gpu_is_the_same_function(stride, monkeypatch):
+@pytest.mark.parametrize(("size", "stride"), [(3, 1), (3, 2), (5, 1)])
+def test_the_depthwise_convolution_for_a_gpu_is_the_same_function(size, stride, monkeypatch):
     layer = light_convolutions.Depthwise(
-        3, stride, "same" if stride == 1 else "valid", use_bias=False
+        size, stride, "same" if stride == 1 else "valid", use_bias=False
     )
     x = np.random.default_rng(0).random((2, 9, 9, 4), "float32")
     wanted = layer(x, training=True)

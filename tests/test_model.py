@@ -149,7 +149,7 @@ def test_fine_tuning_keeps_the_rows_of_shared_glosses():
         transfer_weights(source, recognizer("no fusion").network.model)
 
 
-@pytest.mark.parametrize("name", ["resnet18", "mobilenetv2"])
+@pytest.mark.parametrize("name", ["resnet18", "mobilenetv2", "mobilenetv4"])
 def test_ported_backbones_give_timms_features(name, tmp_path):
     fixture = json.loads(timm_features.FIXTURE.read_text())[name]
     weights = timm_features.seeded_weights(fixture["shapes"])

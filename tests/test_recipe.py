@@ -3,7 +3,7 @@
 import keras
 import numpy as np
 import pytest
-from conftest import SMALL
+from conftest import SMALL, STORED
 from keras import ops
 
 import keras_mltsf
@@ -23,8 +23,8 @@ def bare_model(**changes):
 
 def test_plain_fit_ends_with_the_weights_and_the_search_of_train(corpus, tmp_path):
     settings = load_settings("tiny", **BARE, epochs=2, clip_norm=0.5, pack_frames=0)
-    keras_mltsf.train(corpus / "dev.csv", None, tmp_path / 'run', settings)
-    clips, trained = Dataset(corpus / "dev.csv", settings), load_model(tmp_path / 'run')
+    keras_mltsf.train(corpus / "dev.csv", None, tmp_path / "run", settings)
+    clips, trained = Dataset(corpus / "dev.csv", settings), load_model(tmp_path / "run")
     keras.utils.set_random_seed(0)
     start = MLTSFNet.from_preset(settings, clips.vocabulary)
     model = MLTSFNet.from_config(start.get_config())  # as the runner does, for the same dropout
@@ -64,6 +64,13 @@ def test_the_papers_rate_halves_every_five_epochs_after_forty():
         optimiser.iterations.assign(step)
         shares.append(float(optimiser.share_of_peak()))
     assert shares == [1, 1, 1 / 2, 1 / 2, 1 / 4, 1 / 16]
+
+
+def test_a_released_model_gets_the_recipe_of_its_preset():
+    settings = load_model(STORED / "run").settings
+    assert settings.training == load_settings("tiny").training and settings.preset == "tiny"
+    assert settings.model.encoder.backbone_widths == (12, 16, 24)
+    assert settings.learning.prior_weight == 0.5 and not settings.learning.mirror_pairs
 
 
 def test_decay_spares_biases():
@@ -135,7 +142,10 @@ def test_step_embeddings_serve_a_users_head_and_are_saved_with_it(tmp_path):
     embeddings = model.backbone.predict(clips, verbose=0)
     wanted = ops.convert_to_numpy(ops.log_softmax(model.classifier(embeddings)))
     np.testing.assert_allclose(model.predict(clips, verbose=0)["log_probs"], wanted, atol=1e-5)
-    inputs = {"frames": keras.Input((None, 1), name="frames"), "lengths": keras.Input((), dtype="int32", name="lengths")}
+    inputs = {
+        "frames": keras.Input((None, 1), name="frames"),
+        "lengths": keras.Input((), dtype="int32", name="lengths"),
+    }
     model.backbone.trainable = False
     pooled = keras.layers.GlobalAveragePooling1D()(model.backbone(inputs))
     keras.Model(inputs, pooled).save(tmp_path / "own.keras")

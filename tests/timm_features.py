@@ -29,7 +29,8 @@ def timm_features(model):
     config = model.pretrained_cfg
     images = (IMAGES / 255 - config["mean"]) / config["std"]
     with torch.no_grad():
-        return model.eval()(torch.tensor(images, dtype=torch.float32).permute(0, 3, 1, 2)).numpy()
+        images = torch.tensor(images, dtype=torch.float32).permute(0, 3, 1, 2)
+        return model.eval().forward_features(images).mean((2, 3)).numpy()
 
 
 if __name__ == "__main__":
@@ -37,7 +38,11 @@ if __name__ == "__main__":
     import torch
 
     fixture = {"timm": timm.__version__}
-    for ours, theirs in (("resnet18", "resnet18"), ("mobilenetv2", "mobilenetv2_100")):
+    for ours, theirs in {
+        "resnet18": "resnet18",
+        "mobilenetv2": "mobilenetv2_100",
+        "mobilenetv4": "mobilenetv4_conv_small",
+    }.items():
         model = timm.create_model(theirs, num_classes=0)
         shapes = {
             name: list(value.shape) for name, value in model.state_dict().items() if value.ndim

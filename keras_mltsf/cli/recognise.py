@@ -16,6 +16,7 @@ from keras_mltsf.cli.common import tell
 from keras_mltsf.errors import InputError
 from keras_mltsf.files import write_text
 from keras_mltsf.outputs import Outputs
+from keras_mltsf.parallel import as_they_come, or_its_error
 
 Out = Annotated[Path | None, Option(help="A folder to get a file for each recording.")]
 
@@ -36,8 +37,6 @@ def transcribe(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Recognise the glosses of recordings. Exits with 1 if any could not be read."""
-    from keras_mltsf.progress import with_progress
-
     if top and format not in ("text", "json"):
         raise InputError(f"--top needs the format text or json, not {format}")
     found = common.clips_from(clips, fps, crop)
@@ -48,13 +47,13 @@ def transcribe(
     recognizer, failed = keras_mltsf.Recognizer(model, threads, beam, lm), 0
     common.tell_assumed_rate(found, recognizer.card.preprocessing.fps)
     recognizer.read_ahead(found)
-    for clip in with_progress(found, "Transcribing", len(found)):
-        try:
-            glosses, ranking = recognizer.transcribe_and_rank(clip, top or 0)
-        except InputError as error:
-            tell(f"Error: {error}")
+    recognise = or_its_error(lambda clip: recognizer.transcribe_and_rank(clip, top or 0))
+    for clip, result in zip(found, as_they_come(recognise, found, "Transcribing"), strict=True):
+        if isinstance(result, InputError):
+            tell(f"Error: {result}")
             failed += 1
             continue
+        glosses, ranking = result
         target, named = targets[clip.path], len(paths) > 1 and not out
         _emit(_render(format, clip.path, glosses, ranking, target, named), target, outputs)
     if failed and len(paths) > 1:
@@ -72,7 +71,6 @@ def align(
 ) -> None:
     """Give each gloss of a manifest its start and end. Exits with 1 if any clip failed."""
     from keras_mltsf.data import read_manifest
-    from keras_mltsf.progress import with_progress
     from keras_mltsf.runtime.captions import to_eaf
 
     recordings = defaultdict(list)
@@ -82,14 +80,17 @@ def align(
     targets = _targets(list(recordings), format, out, overwrite)
     outputs.claim(*targets.values())
     recognizer, failed = keras_mltsf.Recognizer(model, threads), False
-    recognizer.read_ahead([row.clip for rows in recordings.values() for row in rows])
-    for path, rows in with_progress(recordings.items(), "Aligning", len(recordings)):
+    for rows in recordings.values():
+        rows.sort(key=lambda row: row.clip.start)
+    in_order = [row for rows in recordings.values() for row in rows]
+    recognizer.read_ahead([row.clip for row in in_order])
+    timed = or_its_error(lambda row: recognizer.align(row.clip, row.glosses))
+    results = as_they_come(timed, in_order, "Aligning")
+    for path, rows in recordings.items():
         lines, tiers = [], defaultdict[str, list](list)
-        for row in sorted(rows, key=lambda row: row.clip.start):
-            try:
-                glosses = recognizer.align(row.clip, row.glosses)
-            except InputError as error:
-                tell(f"Error: {row.problem(error)}")
+        for row, glosses in zip(rows, results, strict=False):
+            if isinstance(glosses, InputError):
+                tell(f"Error: {row.problem(glosses)}")
                 failed = True
                 continue
             lines.append(common.json_line({"id": row.id, "path": str(path), "glosses": glosses}))
@@ -101,6 +102,7 @@ def align(
             folder = (targets[path] or path).parent
             text = to_eaf(tiers, path, folder) if format == "eaf" else "".join(lines)
             _emit(text, targets[path], outputs)
+    results.close()
     raise Exit(failed)
 
 

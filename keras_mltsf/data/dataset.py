@@ -16,7 +16,7 @@ from keras_mltsf.data.table import Problem
 from keras_mltsf.data.vocabulary import Vocabulary, min_frames
 from keras_mltsf.errors import InputError, refuse
 from keras_mltsf.files import StrPath, cache_folder
-from keras_mltsf.parallel import on_all_cores
+from keras_mltsf.parallel import on_all_cores, or_its_error
 from keras_mltsf.settings import AutoSettings, Settings, load_settings
 
 MAX_TRAINING_FRAMES = 3000
@@ -181,15 +181,8 @@ def map_rows(
     work: Callable[[Row], T], rows: Sequence[Row], description: str = ""
 ) -> tuple[list[T], list[Problem]]:
     """Does the work on all cores. Returns the results, and the problems of rows that failed."""
-
-    def attempt(row: Row) -> T | Problem:
-        try:
-            return work(row)
-        except InputError as error:
-            return row.problem(error)
-
-    outcomes = on_all_cores(attempt, rows, description)
+    outcomes = list(zip(rows, on_all_cores(or_its_error(work), rows, description), strict=True))
     return (
-        [outcome for outcome in outcomes if not isinstance(outcome, Problem)],
-        [outcome for outcome in outcomes if isinstance(outcome, Problem)],
+        [outcome for _, outcome in outcomes if not isinstance(outcome, InputError)],
+        [row.problem(outcome) for row, outcome in outcomes if isinstance(outcome, InputError)],
     )

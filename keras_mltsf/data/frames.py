@@ -64,6 +64,10 @@ def is_pose(path: Path) -> bool:
     return path.suffix.lower() == ".pose"
 
 
+def is_clip_file(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES or is_array(path) or is_pose(path)
+
+
 def open_array(path: Path) -> np.ndarray:
     try:
         with _HEADER_LOCK:
@@ -154,7 +158,7 @@ def find_clips(folder: Path) -> list[Path]:
     for entry in entries:
         if entry.is_dir():
             found += [] if (entry / "build.json").exists() else find_clips(entry)
-        elif entry.suffix.lower() in VIDEO_SUFFIXES or is_array(entry) or is_pose(entry):
+        elif is_clip_file(entry):
             found.append(entry)
     # A few images beside each clip are its thumbnails.
     return [folder, *found] if len(_numbered_images(entries)) > 4 * len(found) else found

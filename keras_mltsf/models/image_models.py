@@ -23,6 +23,11 @@ _DEVIATION = (58.395, 57.12, 57.375, 32.0)
 # Width, blocks and stride of each stage.
 _RESNET18 = ((64, 2, 1), (128, 2, 2), (256, 2, 2), (512, 2, 2))
 _MOBILENETV2 = ((24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1))
+# Of each block: its first and middle depthwise kernels or 0, its expansion, and its width.
+_MOBILENETV4 = (
+    ((5, 5, 3, 96), *[(0, 3, 2, 96)] * 4, (3, 0, 4, 96)),
+    ((3, 3, 6, 128), (5, 5, 4, 128), (0, 5, 4, 128), (0, 5, 3, 128), *[(0, 3, 4, 128)] * 2),
+)
 
 
 _ENCODERS: dict[str, type[FrameEncoder]] = {"dense": TrackEncoder, "landmarks": LandmarkEncoder}
@@ -58,8 +63,8 @@ def _named_backbone(encoder: Encoder, front_end: FrontEnd, dropout: float) -> ke
         return keras.Sequential([keras.layers.Dropout(dropout / 2), *dense])
     if encoder.backbone == "fcn":
         return FCNBackbone(widths, encoder.downsample)
-    builder = resnet18 if encoder.backbone == "resnet18" else mobilenetv2
-    return builder(front_end.frame_shape[0], 3 + encoder.motion)
+    builders = {"resnet18": resnet18, "mobilenetv2": mobilenetv2, "mobilenetv4": mobilenetv4}
+    return builders[encoder.backbone](front_end.frame_shape[0], 3 + encoder.motion)
 
 
 def resnet18(size: int, channels: int = 3) -> keras.Model:
@@ -96,6 +101,33 @@ def mobilenetv2(size: int, channels: int = 3) -> keras.Model:
             y = _conv_norm(y, width, 1, 1, f"{name}.conv_pwl", f"{name}.bn3")
             x = keras.layers.Add()([x, y]) if block else y
     return keras.Model(pixels, activated(x, 1280, 1, 1, "conv_head", "bn2"), name="mobilenetv2")
+
+
+def mobilenetv4(size: int, channels: int = 3) -> keras.Model:
+    """MobileNetV4-Conv-Small, from pixels, 0 to 255, to the last feature map."""
+
+    def activated(x: Tensor, width: int | None, kernel: int, stride: int, *names: str) -> Tensor:
+        return keras.layers.ReLU()(_conv_norm(x, width, kernel, stride, *names))
+
+    def plain(x: Tensor, width: int, kernel: int, stride: int, name: str) -> Tensor:
+        return activated(x, width, kernel, stride, f"blocks.{name}.conv", f"blocks.{name}.bn1")
+
+    def names(stage: int, block: int, part: str) -> list[str]:
+        return [f"blocks.{stage}.{block}.{part}.{layer}" for layer in ("conv", "bn")]
+
+    pixels = keras.Input((size, size, channels), dtype="float32")
+    x = activated(_normalise(pixels), 32, 3, 2, "conv_stem", "bn1")
+    x = plain(plain(x, 32, 3, 2, "0.0"), 32, 1, 1, "0.1")
+    x = plain(plain(x, 96, 3, 2, "1.0"), 64, 1, 1, "1.1")
+    for stage, blocks in enumerate(_MOBILENETV4, 2):
+        for block, (first, middle, expansion, width) in enumerate(blocks):
+            y = _conv_norm(x, None, first, 1, *names(stage, block, "dw_start")) if first else x
+            y = activated(y, expansion * x.shape[-1], 1, 1, *names(stage, block, "pw_exp"))
+            if middle:
+                y = activated(y, None, middle, 1 if block else 2, *names(stage, block, "dw_mid"))
+            y = _conv_norm(y, width, 1, 1, *names(stage, block, "pw_proj"))
+            x = keras.layers.Add()([x, y]) if block else y
+    return keras.Model(pixels, plain(x, 960, 1, 1, "4.0"), name="mobilenetv4")
 
 
 def _normalise(pixels: Tensor) -> Tensor:

@@ -26,17 +26,19 @@ class Pointwise(keras.layers.Conv2D):
 
 @serializable
 class Depthwise(keras.layers.DepthwiseConv2D):
-    """A 3x3 depthwise convolution without bias."""
+    """A square depthwise convolution without bias."""
 
     def call(self, x: Tensor, training: bool = False) -> Tensor:
         if keras.backend.backend() != "jax" and not (training and on_a_tensorflow_gpu()):
             return super().call(x)
+        size, stride = self.kernel_size[0], self.strides[0]
         if self.padding == "same":
-            x = ops.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
-        (height, width), stride = x.shape[1:3], self.strides[0]
+            margins = size // 2, size // 2
+            x = ops.pad(x, ((0, 0), margins, margins, (0, 0)))
+        height, width = (side - size + 1 for side in x.shape[1:3])
         total = sum(
-            ops.cast(x[:, i : height - 2 + i : stride, j : width - 2 + j : stride], "float32")
+            ops.cast(x[:, i : height + i : stride, j : width + j : stride], "float32")
             * ops.cast(self.kernel[i, j, :, 0], "float32")
-            for i, j in itertools.product(range(3), repeat=2)
+            for i, j in itertools.product(range(size), repeat=2)
         )
         return ops.cast(total, x.dtype)

@@ -11,6 +11,7 @@ from keras_mltsf.errors import InputError
 from keras_mltsf.layers import MaskedBatchNorm
 
 FILE_NAME = "model.safetensors"
+_HEADS = {"fc", "classifier", "conv_head", "norm_head"}
 
 
 def load_timm_weights(backbone: keras.layers.Layer, source: str) -> None:
@@ -19,12 +20,12 @@ def load_timm_weights(backbone: keras.layers.Layer, source: str) -> None:
     The weights of a motion channel start at zero, so the features start as ImageNet's.
     """
     if not isinstance(backbone, keras.Model) or isinstance(backbone, keras.Sequential):
-        raise InputError('only resnet18 and mobilenetv2 load weights; set model.weights=""')
+        raise InputError('only ResNet and MobileNet load weights; set model.weights=""')
     try:
         stored = load_file(_locate(source))
     except (SafetensorError, OSError) as error:
         raise InputError(f"cannot read the weights {source!r}: {error}") from None
-    names = {layer.name.replace("-", ".") for layer in backbone.layers} | {"fc", "classifier"}
+    names = {layer.name.replace("-", ".") for layer in backbone.layers} | _HEADS
     if spare := sorted({key.rpartition(".")[0] for key in stored} - names):
         raise InputError(
             f"the weights {source!r} are not a timm {backbone.name}: it has no {spare[0]}"

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from keras_mltsf.data.archive import MANIFEST
+from keras_mltsf.data.archive import manifest_in
 from keras_mltsf.data.corpora.folders import sign_rows
 from keras_mltsf.data.dataset import map_rows, read_training_clip
 from keras_mltsf.data.frontends import AnyFrontEnd, survey
@@ -103,8 +103,7 @@ def teach(
 
 
 def _rows(source: Path) -> list[Row]:
-    by_names = source.is_dir() and not (source / MANIFEST).is_file()
-    rows = sign_rows(source, None) if by_names else read_manifest(source)
+    rows = sign_rows(source, None) if manifest_in(source).is_dir() else read_manifest(source)
     refuse([
         row.problem(
             f"{row.id} has {len(row.glosses)} glosses, but an example shows one sign; join its "

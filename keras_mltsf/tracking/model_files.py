@@ -4,16 +4,14 @@ Its makers publish them inside their `mediapipe` wheel, which is downloaded but 
 """
 
 import hashlib
-import os
 import subprocess
 import sys
 import tempfile
-import threading
 import zipfile
 from pathlib import Path
 
 from keras_mltsf.errors import InputError
-from keras_mltsf.files import atomic_file, cache_folder
+from keras_mltsf.files import atomic_file, named_or_fetched
 
 RELEASE = "mediapipe==0.10.21"
 FOLDER = "tracker"
@@ -31,8 +29,6 @@ SHA256 = {f"{name}.tflite": digest for name, digest in GRAPHS.items()} | {
     LICENCE: "8707eef0533987efc5b155d64761eeb6e20793f50b9bd1a68dad1cf4719d0ed8"
 }
 
-_lock = threading.Lock()
-
 
 class TrackerUnavailable(InputError):
     """The model files are not on this machine and could not be fetched."""
@@ -42,15 +38,7 @@ def model_files(build: Path | None = None) -> dict[str, bytes]:
     """Each file's content: from a build that carries them, the user's folder, or the cache."""
     if build and (build / FOLDER).is_dir():
         return _checked(build / FOLDER)
-    if named := os.environ.get(FOLDER_VARIABLE):
-        return _checked(Path(named).expanduser())
-    folder = cache_folder() / FOLDER
-    with _lock:
-        try:
-            return _checked(folder)
-        except InputError:
-            _fetch(folder)
-    return _checked(folder)
+    return named_or_fetched(FOLDER_VARIABLE, FOLDER, _checked, _fetch)
 
 
 def _checked(folder: Path) -> dict[str, bytes]:

@@ -22,6 +22,7 @@ _COSTS = {
     "dense": (20.0, 30.0),
     "fcn": (0.12, 0.25),
     "mobilenetv2": (0.17, 0.5),
+    "mobilenetv4": (0.08, 0.2),
     "resnet18": (0.15, 0.25),
 }
 _MOST_FEATURES = 12

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import os
 import shutil
 import subprocess
 import sys
@@ -13,7 +12,7 @@ from typing import NamedTuple
 
 from keras_mltsf.data.entries import write_entry
 from keras_mltsf.errors import InputError
-from keras_mltsf.files import cache_folder
+from keras_mltsf.files import named_or_fetched
 
 FOLDER = "packages"
 FOLDER_VARIABLE = "MLTSF_PACKAGES"
@@ -50,14 +49,7 @@ PACKAGES = (LITERT, MEDIABUNNY, FFLATE, D3_DSV)
 
 def archives() -> dict[Package, bytes]:
     """Each package as it was published: from the user's folder, or the cache."""
-    if named := os.environ.get(FOLDER_VARIABLE):
-        return _checked(Path(named).expanduser())
-    folder = cache_folder() / FOLDER
-    try:
-        return _checked(folder)
-    except InputError:
-        _fetch(folder)
-    return _checked(folder)
+    return named_or_fetched(FOLDER_VARIABLE, FOLDER, _checked, _fetch)
 
 
 def members(archive: bytes, *names: str) -> dict[str, bytes]:

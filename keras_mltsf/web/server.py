@@ -1,6 +1,7 @@
 """Serving a site to this machine alone."""
 
 import errno
+import functools
 import hashlib
 import sys
 from collections.abc import Mapping
@@ -36,6 +37,7 @@ class SiteServer(ThreadingHTTPServer):
 
     def __init__(self, files: Mapping[str, bytes], port: int) -> None:
         self.files = files
+        self.tag = functools.cache(lambda content: f'"{hashlib.sha256(content).hexdigest()[:16]}"')
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
@@ -66,7 +68,7 @@ class _Handler(BaseHTTPRequestHandler):
         content = self.server.files.get(name)
         if content is None:
             return self.send_error(HTTPStatus.NOT_FOUND)
-        tag = f'"{hashlib.sha256(content).hexdigest()[:16]}"'
+        tag = self.server.tag(content)
         known = self.headers.get("If-None-Match") == tag
         self.send_response(HTTPStatus.NOT_MODIFIED if known else HTTPStatus.OK)
         suffix = PurePosixPath(name).suffix

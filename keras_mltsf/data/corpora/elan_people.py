@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from keras_mltsf.data.corpora.eaf import Media, Tier
-from keras_mltsf.data.frames import VIDEO_SUFFIXES, is_array, is_pose
+from keras_mltsf.data.frames import is_clip_file
 from keras_mltsf.data.table import normalise
 from keras_mltsf.errors import InputError
 
@@ -73,7 +73,7 @@ def by_person(
 
 
 def video_of(person: Person, media: Sequence[Media], pattern: str | None) -> Media:
-    found = [entry for entry in media if _is_clip(Path(entry.name))]
+    found = [entry for entry in media if is_clip_file(Path(entry.name))]
     if pattern:
         wanted = pattern.replace("{participant}", person.participant).replace("{mark}", person.mark)
         found = [entry for entry in found if matches(entry.name, wanted)]
@@ -97,10 +97,6 @@ def video_of(person: Person, media: Sequence[Media], pattern: str | None) -> Med
 
 def listing(things: Sequence[Tier] | Sequence[Media]) -> str:
     return ", ".join(repr(thing.name) for thing in things)
-
-
-def _is_clip(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES or is_array(path) or is_pose(path)
 
 
 def _words(name: str) -> list[str]:

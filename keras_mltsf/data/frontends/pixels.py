@@ -36,8 +36,9 @@ DEGREES_PER_ZOOM = 40
 SAME_SHAPE = 1.1
 MOST_PADDED, MOST_CUT = 1 / 1.5, 2.0
 """Beyond these the signer would shrink, or half of the picture be lost."""
-OVERSAMPLING = 2
-"""The decoder shrinks large frames to so many times their final size, which hides its rounding."""
+OVERSAMPLING, SMALLEST_DECODED = 2, 256
+"""The decoder shrinks large frames to so many times their final size, and no further than so many
+pixels. That hides its rounding, and its halving of the colours' resolution."""
 _JPEG = (cv2.IMWRITE_JPEG_QUALITY, 95)
 
 
@@ -132,7 +133,8 @@ class Pixels(FrontEnd, frozen=True, tag="pixels"):
 
     def _spare(self, source: SourceFrame, height: float) -> float:
         """How many times a part of this height could shrink before it is resized."""
-        return height * min(1, self.aspect / source.pixel_aspect) / (OVERSAMPLING * self.resize)
+        needed = max(OVERSAMPLING * self.resize, SMALLEST_DECODED)
+        return height * min(1, self.aspect / source.pixel_aspect) / needed
 
     def _centred(self, source: SourceFrame, crop: Box | None, full_height: int) -> np.ndarray:
         frame = load_box(source, crop, self._spare(source, full_height))
