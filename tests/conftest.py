@@ -123,5 +123,5 @@ def web_files(offline):
 
 
 @pytest.fixture(autouse=True)
-def own_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("MLTSF_CACHE", str(tmp_path / "cache"))
+def own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("MLTSF_CACHE", str(tmp_path_factory.mktemp("cache")))

@@ -29,8 +29,7 @@ def one_step(middle, clips=CLIPS, before=()):
 
 
 def in_parts(patch):
-    patch.setattr(frame_encoder, "VALUES_AT_ONCE", 8 * CLIPS[0, 0].size)
-    assert frame_encoder.frames_at_once(CLIPS.shape[2:]) == 8
+    patch.setattr(frame_encoder, "BYTES_AT_ONCE", 0)  # which leaves the least, eight frames
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float32"])

@@ -17,6 +17,7 @@ from keras_mltsf.data.dataset import fingerprint_of
 from keras_mltsf.data.frames import SourceFrame
 from keras_mltsf.data.frontends import Pixels
 from keras_mltsf.data.writing import write_video
+from keras_mltsf.files import cache_folder
 from keras_mltsf.runtime.evaluation import hypotheses
 
 
@@ -39,7 +40,7 @@ def test_a_clip_has_one_fingerprint_in_memory_and_as_jpeg(corpus):
 
 def test_the_frames_used_longest_ago_make_room(corpus, tmp_path, monkeypatch):
     clips = Dataset(corpus / "dev.csv", "tiny")
-    for path in (tmp_path / "cache" / "frames").iterdir():
+    for path in (cache_folder() / "frames").iterdir():
         os.utime(path, (0, 0))
     kept_frames.load(clips.rows[2].clip, clips.preprocessing)
     monkeypatch.setattr(kept_frames, "MOST_BYTES", clips.clips[2].nbytes + 1000)

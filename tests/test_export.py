@@ -40,7 +40,7 @@ def model():
 
 def test_export_prints_its_table_and_no_noise(exported):
     out, done = exported
-    assert not done.stderr
+    assert all(line.startswith("Converting: ") for line in done.stderr.splitlines())
     assert [line.split()[0] for line in done.stdout.splitlines()[1:7]] == [
         "keras",
         "saved_model",

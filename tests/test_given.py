@@ -25,7 +25,7 @@ from keras_mltsf.settings import as_flat
 BASE = SMALL | {"enhancement_weight": 0.1, "min_epoch_steps": 3}
 OTHER = {
     "fps": 10, "resize": 48, "size": 32, "backbone": "resnet18", "backbone_widths": [6, 6],
-    "features": 6, "gradient_share": 0.5, "region_sizes": [4, 2], "selector": "centre",
+    "features": 6, "gradient_share": 0.25, "region_sizes": [4, 2], "selector": "centre",
     "fuser": "attention", "pooling": "mean", "aggregation": "average", "gloss_widths": [8, 8, 10],
     "stride": 1, "padding": "zeros", "context_units": 4, "schedule": "halving", "beam": 3,
     "protocol": "phoenix2014", "lm_order": 2, "batch_size": 1, "pack_frames": 400, "seed": 1,

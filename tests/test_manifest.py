@@ -11,6 +11,7 @@ from conftest import mltsf
 from keras_mltsf import Dataset, InputError, load_settings
 from keras_mltsf.data import Clip, Row, cache, read_manifest, table, write_manifest
 from keras_mltsf.data.manifest import parse_manifest
+from keras_mltsf.files import cache_folder
 from keras_mltsf.reporting.lettering import Lettering
 
 CLEAN = "id,path,glosses,start,end\n007,a/b.mp4,NA 1 ÜBER,1.5,62\nNA,c.mp4,<none>,,\n"
@@ -153,7 +154,7 @@ def test_the_disk_cache_matches_memory_notices_changes_and_checks_space(
     assert 0 < np.abs(frames(memory_gib=0) - frames()).mean() < 2
     shutil.copy(corpus / "clips" / "dev-001.mp4", tmp_path / "a.mp4")
     assert np.abs(frames(memory_gib=0) - frames()).mean() < 2
-    for entry in (tmp_path / "cache").rglob("*.*"):
+    for entry in (cache_folder()).rglob("*.*"):
         entry.write_bytes(entry.read_bytes()[:-50])
     assert np.abs(frames(memory_gib=0) - frames()).mean() < 2
     monkeypatch.setattr(cache, "SPARE_BYTES", 2**60)

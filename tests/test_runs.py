@@ -165,7 +165,7 @@ def test_the_lock_is_let_go_before_its_file_is_deleted(tmp_path, monkeypatch):
 def test_a_run_that_cannot_fit_the_memory_is_refused_before_it_starts(
     corpus, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(forecast, "machine_gigabytes", lambda: 2.0)
-    with pytest.raises(InputError, match=r"needs about \d.\d GB.*has 2.0; try"):
-        keras_mltsf.train(corpus / "dev.csv", None, tmp_path / "run", "paper")
+    monkeypatch.setattr(forecast, "machine_gigabytes", lambda: 1.5)
+    with pytest.raises(InputError, match=r"needs about \d.\d GB.*has 1.5; try"):
+        keras_mltsf.train(corpus / "dev.csv", None, tmp_path / "run", load_settings("paper", epochs=1))
     assert not (tmp_path / "run").exists()

@@ -21,6 +21,7 @@ from keras_mltsf.data import Clip, read_manifest, tracked
 from keras_mltsf.data.frontends import Landmarks
 from keras_mltsf.data.reading import resampled_frames
 from keras_mltsf.data.writing import write_video
+from keras_mltsf.files import cache_folder
 from keras_mltsf.tracking import model_files
 from keras_mltsf.tracking.graphs import Body, Graphs, Hand, Person, Region
 from keras_mltsf.tracking.layout import BODY, HANDS, NOSE, SHOULDERS, hands_of
@@ -150,7 +151,7 @@ def test_a_clip_is_tracked_once_until_it_changes(stand_in, tmp_path):
     first, calls = list(front_end.landmarks(clip)), stand_in.calls.total()
     np.testing.assert_array_equal(list(front_end.landmarks(clip)), first)
     assert stand_in.calls.total() == calls > 0
-    (entry,) = (tmp_path / "cache" / "landmarks").iterdir()
+    (entry,) = (cache_folder() / "landmarks").iterdir()
     entry.write_bytes(entry.read_bytes()[:-900])
     np.testing.assert_array_equal(list(front_end.landmarks(clip)), first)
     write_video(tmp_path / "a.mp4", [IMAGE] * 12, 15)
@@ -183,7 +184,7 @@ def test_model_files_are_fetched_once_and_held_to_their_hashes(tmp_path, monkeyp
     with pytest.raises(InputError, match=r"a\.tflite is missing, damaged"):
         model_files.model_files()
     assert model_files.model_files() == model_files.model_files() == wanted
-    shutil.move(tmp_path / "cache", tmp_path / "mine")
+    shutil.move(cache_folder(), tmp_path / "mine")
     monkeypatch.setenv("MLTSF_TRACKER", str(tmp_path / "mine"))
     assert model_files.model_files() == wanted
 

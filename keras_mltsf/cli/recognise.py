@@ -70,7 +70,8 @@ def align(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Give each gloss of a manifest its start and end. Exits with 1 if any clip failed."""
-    from keras_mltsf.data import read_manifest
+    from keras_mltsf.data import Row, read_manifest
+    from keras_mltsf.decoding.emissions import Gloss
     from keras_mltsf.runtime.captions import to_eaf
 
     recordings = defaultdict(list)
@@ -84,8 +85,11 @@ def align(
         rows.sort(key=lambda row: row.clip.start)
     in_order = [row for rows in recordings.values() for row in rows]
     recognizer.read_ahead([row.clip for row in in_order])
-    timed = or_its_error(lambda row: recognizer.align(row.clip, row.glosses))
-    results = as_they_come(timed, in_order, "Aligning")
+
+    def timed(row: Row) -> list[Gloss]:
+        return recognizer.align(row.clip, row.glosses)
+
+    results = as_they_come(or_its_error(timed), in_order, "Aligning")
     for path, rows in recordings.items():
         lines, tiers = [], defaultdict[str, list](list)
         for row, glosses in zip(rows, results, strict=False):

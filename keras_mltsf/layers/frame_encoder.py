@@ -23,9 +23,10 @@ from keras_mltsf.layers.devices import on_a_gpu, on_one_tensorflow_cpu, on_repli
 from keras_mltsf.layers.in_parts import in_parts
 
 MOTION_GAIN = 4
-VALUES_AT_ONCE = 2_500_000
-"""Of the frames that a CPU encodes together: 32 at 160 px, for which MobileNet keeps 1.2 GB."""
+BYTES_AT_ONCE = 1_200_000_000
+"""Of the activations that a CPU keeps for the frames that it encodes together."""
 USUAL_BATCH_FRAMES = 600
+"""Taken for the size of a batch whose length varies."""
 
 
 @serializable
@@ -50,6 +51,9 @@ class FrameEncoder(keras.layers.Layer):
         >>> encoder(keras.ops.ones((2, 5, 32, 32, 3))).shape == (2, 5, 12)
         True
     """
+
+    bytes_a_value = 480
+    """What training keeps for each value of a frame. This is MobileNetV2's, which keeps much."""
 
     def __init__(
         self,
@@ -123,13 +127,19 @@ class FrameEncoder(keras.layers.Layer):
         pair = [ops.cast(x, "float32") for x in (frame, previous) if x is not None]
         return self._projected(self._pooled(self.backbone, *pair, training=False), training=False)
 
+    def frames_at_once(self, shape: Sequence[int]) -> int | None:
+        """How many frames of this shape are encoded together. None for all."""
+        if len(shape) < 3 or on_a_gpu() or on_replicas():
+            return None
+        return max(BYTES_AT_ONCE // (self.bytes_a_value * math.prod(shape)), 8)
+
     def _pooled_frames(self, frames: Tensor, chosen: Sequence[Tensor], training: bool) -> Tensor:
         """`chosen` has the numbers of the frames, and with motion those of the frames before."""
 
         def encode(backbone: Callable[..., Tensor], x: Tensor, own: Sequence[Tensor]) -> Tensor:
             return self._pooled(backbone, *(take_frames(x, n) for n in own), training=training)
 
-        most, count = frames_at_once(frames.shape[1:]), ops.shape(chosen[0])[0]
+        most, count = self.frames_at_once(frames.shape[1:]), ops.shape(chosen[0])[0]
         if not most or (count if isinstance(count, int) else USUAL_BATCH_FRAMES) <= most:
             return encode(functools.partial(self.backbone, training=training), frames, chosen)
         return in_parts(encode, self.backbone, frames, chosen, most, self.compute_dtype, training)
@@ -163,10 +173,3 @@ class FrameEncoder(keras.layers.Layer):
     def from_config(cls, config: dict[str, Any]) -> "FrameEncoder":
         backbone = keras.saving.deserialize_keras_object(config["backbone"])
         return cls(**config | {"backbone": backbone})
-
-
-def frames_at_once(shape: Sequence[int]) -> int | None:
-    """How many frames of this shape are encoded together. None for all."""
-    if len(shape) < 3 or on_a_gpu() or on_replicas():
-        return None
-    return max(VALUES_AT_ONCE // math.prod(shape), 8)

@@ -30,6 +30,7 @@ _MOBILENETV4 = (
 )
 
 
+_BYTES_A_VALUE = {"fcn": 250, "resnet18": 250, "mobilenetv4": 200}
 _ENCODERS: dict[str, type[FrameEncoder]] = {"dense": TrackEncoder, "landmarks": LandmarkEncoder}
 
 
@@ -37,9 +38,10 @@ def frame_encoder(
     settings: Settings, front_end: FrontEnd, backbone: keras.layers.Layer | None = None
 ) -> FrameEncoder:
     encoder = settings.model.encoder
+    is_named = backbone is None
     if backbone is None:
         backbone = _named_backbone(encoder, front_end, settings.learning.dropout)
-    return _ENCODERS.get(front_end.backbones[0], FrameEncoder)(
+    layer = _ENCODERS.get(front_end.backbones[0], FrameEncoder)(
         backbone,
         features=encoder.features,
         motion=encoder.motion,
@@ -47,6 +49,9 @@ def frame_encoder(
         name="frames",
         **front_end.encoder_options(),
     )
+    if is_named:
+        layer.bytes_a_value = _BYTES_A_VALUE.get(encoder.backbone, layer.bytes_a_value)
+    return layer
 
 
 def _named_backbone(encoder: Encoder, front_end: FrontEnd, dropout: float) -> keras.layers.Layer:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from keras_mltsf.data.dataset import Dataset
 from keras_mltsf.errors import InputError
-from keras_mltsf.layers.frame_encoder import frames_at_once
+from keras_mltsf.models import MLTSFNet
 from keras_mltsf.training import distribution
 from keras_mltsf.training.batches import Batches
 
@@ -15,37 +15,34 @@ START_SECONDS = 15
 BASE_GB = 1.0
 """TensorFlow or JAX, before any batch."""
 GPU_SPEEDUP = 100
-# By backbone, on two cores of a recent x86 CPU: seconds and GB for a million input values in a
-# step. They are rounded from the runs in docs/figures.md.
-_COSTS = {
-    "landmarks": (0.3, 1.0),
-    "dense": (20.0, 30.0),
-    "fcn": (0.12, 0.25),
-    "mobilenetv2": (0.17, 0.5),
-    "mobilenetv4": (0.08, 0.2),
-    "resnet18": (0.15, 0.25),
-}
+# By backbone, on two cores of a recent x86 CPU: seconds for a million input values. They are
+# rounded from the runs in docs/figures.md.
+_SECONDS = {
+    "landmarks": 0.3, "dense": 20.0, "fcn": 0.08, "mobilenetv2": 0.17, "mobilenetv4": 0.07,
+    "resnet18": 0.2,
+}  # fmt: skip
 _MOST_FEATURES = 12
 """Beyond so many, a track's width hardly adds to the work."""
-
-
-_SEQUENCE_GB = 2e-8
+_REGION_BYTES = 40
 """For each frame of a step, each frame of its regions and each of their features."""
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
-def forecast(batches: Batches, dev: Dataset | None, epochs: int) -> str:
+def forecast(model: MLTSFNet, batches: Batches, dev: Dataset | None, epochs: int) -> str:
     gpu = bool(distribution.gpus())
-    seconds = _costs(batches)[0] * epochs * batches.frames_an_epoch()[0]
+    shape = model.backbone.frame_shape
+    values = math.prod(shape) if len(shape) > 1 else _MOST_FEATURES / 2
+    values *= epochs * batches.frames_an_epoch()[0]
+    seconds = _SECONDS[model.settings.model.encoder.backbone] * values / 1e6
     minutes = (START_SECONDS + seconds / (GPU_SPEEDUP if gpu else 1)) / 60
     time = f"{minutes / 60:.0f} hours" if minutes > 120 else f"{math.ceil(minutes)} min"
     where = "a GPU" if gpu else "two recent cores"
-    return f"Expect about {gigabytes(batches, dev):.1f} GB and {time} on {where}."
+    return f"Expect about {gigabytes(model, batches, dev):.1f} GB and {time} on {where}."
 
 
-def check_memory(batches: Batches, dev: Dataset | None) -> None:
+def check_memory(model: MLTSFNet, batches: Batches, dev: Dataset | None) -> None:
     """The system would kill the run without a word, or crawl."""
-    needed, present = gigabytes(batches, dev), machine_gigabytes()
+    needed, present = gigabytes(model, batches, dev), machine_gigabytes()
     if needed > present and not distribution.gpus():
         raise InputError(
             f"this run needs about {needed:.1f} GB of memory, and the machine has {present:.1f}; "
@@ -54,15 +51,14 @@ def check_memory(batches: Batches, dev: Dataset | None) -> None:
         )
 
 
-def gigabytes(batches: Batches, dev: Dataset | None) -> float:
-    model, shape = batches.settings.model, batches.dataset.preprocessing.frame_shape
-    frames = batches.frames_an_epoch()[1]
+def gigabytes(model: MLTSFNet, batches: Batches, dev: Dataset | None) -> float:
+    architecture, encoder = model.settings.model, model.frame_encoder
+    frames, shape = batches.frames_an_epoch()[1], model.backbone.frame_shape
     clips = batches.dataset.bytes_in_memory + (dev.bytes_in_memory if dev else 0)
-    waiting = (batches.workers + batches.max_queue_size + 1) * frames * math.prod(shape)
-    encoder = _costs(batches)[1] * min(frames, frames_at_once(shape) or frames)
-    width = model.encoder.features or model.encoder.backbone_widths[-1]
-    sequence = _SEQUENCE_GB * frames * sum(model.fusion.region_sizes) * width
-    return BASE_GB + (clips + waiting) / 1e9 + encoder + sequence
+    waiting = (batches.workers + batches.max_queue_size + 1) * frames
+    kept = encoder.bytes_a_value * min(frames, encoder.frames_at_once(shape) or frames)
+    regions = _REGION_BYTES * frames * sum(architecture.fusion.region_sizes) * encoder.width
+    return BASE_GB + (clips + (waiting + kept) * math.prod(shape) + regions) / 1e9
 
 
 def machine_gigabytes() -> float:
@@ -73,10 +69,3 @@ def machine_gigabytes() -> float:
     with contextlib.suppress(OSError, ValueError):
         limits.append(int(_CONTAINER_LIMIT.read_text()))
     return min(limits) / 1e9
-
-
-def _costs(batches: Batches) -> list[float]:
-    """Seconds and GB for one frame."""
-    shape = batches.dataset.preprocessing.frame_shape
-    values = math.prod(shape) if len(shape) > 1 else _MOST_FEATURES / 2
-    return [cost * values / 1e6 for cost in _COSTS[batches.settings.model.encoder.backbone]]

@@ -92,7 +92,7 @@ def train(
     kept = starting.new_model(settings, train_set, source, not progress.history, backbone)
     batches = Batches(train_set, kept, shard=(process, processes))
     dev = EvaluationBatches(dev_set, kept) if dev_set else None
-    check_memory(batches, dev_set)
+    check_memory(kept, batches, dev_set)
     with folder.locked() if writes else contextlib.nullcontext():
         if writes and not resuming:
             folder.start(record)
@@ -165,7 +165,7 @@ def _fit(settings: Settings, keeper: "_Keeper", processes: int, further: list[An
             f"clips, {len(model.vocabulary)} glosses, {model.count_params():,} parameters, "
             f"{devices} {'GPU' if distribution.gpus() else 'CPU'}, {policy}"
             + (f"; val_wer: {model.card.method}" if keeper.dev else ""),
-            forecast(batches, keeper.dev and keeper.dev.dataset, training.epochs - done),
+            forecast(model, batches, keeper.dev and keeper.dev.dataset, training.epochs - done),
             sep="\n",
         )
         if warning := distribution.idle_gpu():
