@@ -58,6 +58,16 @@ def test_the_backward_pass_drops_what_the_forward_pass_dropped(monkeypatch):
     assert -changes[-1].sum() == pytest.approx(loss, rel=1e-3)
 
 
+def test_a_penalty_on_weights_counts_and_one_on_activations_is_refused(monkeypatch):
+    wanted = one_step([keras.layers.Dense(2, kernel_regularizer="l2")])[1]
+    in_parts(monkeypatch)
+    assert one_step([keras.layers.Dense(2, kernel_regularizer="l2")])[1] == pytest.approx(
+        wanted, rel=1e-4
+    )
+    with pytest.raises(ValueError, match="losses of its activations"):
+        one_step([keras.layers.Dense(2, activity_regularizer="l2")])
+
+
 @pytest.mark.parametrize("time", [8, 9, 31])
 def test_a_clip_is_fused_in_blocks_as_it_is_whole(time, monkeypatch):
     x = np.random.default_rng(time).normal(size=(2, time, 6)).astype("float32")

@@ -11,7 +11,7 @@ import pytest
 from conftest import STORED, run
 
 from keras_mltsf import Dataset, InputError, Recognizer, load_settings, progress
-from keras_mltsf.data import Clip, kept_frames, read_manifest, video
+from keras_mltsf.data import Clip, images, kept_frames, read_manifest, video
 from keras_mltsf.data.check import check
 from keras_mltsf.data.dataset import fingerprint_of
 from keras_mltsf.data.frames import SourceFrame
@@ -19,6 +19,9 @@ from keras_mltsf.data.frontends import Pixels
 from keras_mltsf.data.writing import write_video
 from keras_mltsf.files import cache_folder
 from keras_mltsf.runtime.evaluation import hypotheses
+from keras_mltsf.training.run_folder import digest
+
+COARSE = np.random.default_rng(0).integers(0, 256, (9, 12, 3), dtype="uint8")
 
 
 @pytest.mark.parametrize("memory_gib", [0, 2])
@@ -38,13 +41,15 @@ def test_a_clip_has_one_fingerprint_in_memory_and_as_jpeg(corpus):
     assert lossy == exact and len(set(exact)) == 6
 
 
-def test_the_frames_used_longest_ago_make_room(corpus, tmp_path, monkeypatch):
+def test_the_frames_used_longest_ago_make_room(corpus, monkeypatch):
     clips = Dataset(corpus / "dev.csv", "tiny")
     for path in (cache_folder() / "frames").iterdir():
         os.utime(path, (0, 0))
     kept_frames.load(clips.rows[2].clip, clips.preprocessing)
-    monkeypatch.setattr(kept_frames, "MOST_BYTES", clips.clips[2].nbytes + 1000)
+    monkeypatch.setattr(kept_frames, "MOST_BYTES", clips.prepared(2).nbytes + 1000)
+    first = clips.prepared(0)
     kept_frames.prune()
+    np.testing.assert_array_equal(clips.prepared(0), first)  # a running dataset loses nothing
     kept = [kept_frames.load(row.clip, clips.preprocessing) is not None for row in clips.rows]
     assert kept == [False, False, True, False, False, False]
 
@@ -53,8 +58,7 @@ def test_the_frames_used_longest_ago_make_room(corpus, tmp_path, monkeypatch):
 @pytest.mark.parametrize("turn", [0, 90, 180])
 @pytest.mark.parametrize(("aspect", "crop"), [(1.0, None), (1.1, (31, 50, 560, 600))])
 def test_frames_that_the_decoder_shrinks_match_those_shrunk_later(tmp_path, turn, aspect, crop):
-    coarse = np.random.default_rng(0).integers(0, 256, (9, 12, 3), dtype="uint8")
-    write_video(tmp_path / "a.mp4", [cv2.resize(coarse, (960, 720))] * 2)
+    write_video(tmp_path / "a.mp4", [cv2.resize(COARSE, (960, 720))] * 2)
     tag = ["-c", "copy", "-metadata:s:v", f"rotate={turn}"]
     run("ffmpeg", "-i", tmp_path / "a.mp4", *tag, tmp_path / "b.mp4")
     front_end, clip = Pixels(25, 40, 36, aspect), Clip(tmp_path / "b.mp4", crop=crop)
@@ -62,6 +66,19 @@ def test_frames_that_the_decoder_shrinks_match_those_shrunk_later(tmp_path, turn
     assert 0 < np.abs(next(front_end.read(clip)) - whole.astype(float)).mean() < 2
     with pytest.raises(InputError, match=r"leaves the (960x720|720x960) frame"):
         next(front_end.read(Clip(clip.path, crop=(400, 400, 600, 600))))
+
+
+@pytest.mark.parametrize("memory_gib", [0, 2])
+def test_a_run_of_format_version_1_knows_its_large_clips_again(tmp_path, memory_gib, monkeypatch):
+    write_video(tmp_path / "a.mp4", [cv2.resize(COARSE, (960, 720))] * 8)
+    (tmp_path / "m.csv").write_text("id,path,glosses\na,a.mp4,A")
+    settings = load_settings("tiny", memory_gib=memory_gib, frame_signer=False)
+    now = Dataset(tmp_path / "m.csv", settings)
+    monkeypatch.setenv("MLTSF_CACHE", str(tmp_path / "then"))
+    monkeypatch.setattr(images, "WORTH_SHRINKING", np.inf)
+    then = digest(Dataset(tmp_path / "m.csv", settings), 3)
+    monkeypatch.undo()
+    assert digest(now, 1) == then != digest(now, 3)
 
 
 def test_piped_progress_is_quiet_at_first_and_then_gives_the_time_left(monkeypatch, capsys):

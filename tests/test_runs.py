@@ -167,5 +167,7 @@ def test_a_run_that_cannot_fit_the_memory_is_refused_before_it_starts(
 ):
     monkeypatch.setattr(forecast, "machine_gigabytes", lambda: 1.5)
     with pytest.raises(InputError, match=r"needs about \d.\d GB.*has 1.5; try"):
-        keras_mltsf.train(corpus / "dev.csv", None, tmp_path / "run", load_settings("paper", epochs=1))
+        keras_mltsf.train(
+            corpus / "dev.csv", None, tmp_path / "run", load_settings("paper", epochs=1)
+        )
     assert not (tmp_path / "run").exists()

@@ -23,7 +23,7 @@ MAX_TRAINING_FRAMES = 3000
 SIZED_CLIPS = 8
 
 T = TypeVar("T")
-Frames = np.ndarray | cache.CachedClip
+Frames = np.ndarray | kept_frames.KeptClip | cache.CachedClip
 
 
 class DatasetVocabulary(Vocabulary):
@@ -37,7 +37,8 @@ class DatasetVocabulary(Vocabulary):
 class Dataset:
     """Reads and checks every clip of a manifest once, and keeps the prepared frames.
 
-    They stay in memory up to `training.memory_gib`, and go to the frame cache beyond that.
+    Up to `training.memory_gib` they are kept exactly: video in the cache, and arrays in memory.
+    Beyond that all go to the cache, video as JPEG.
 
     Args:
         settings: a preset's name, or the result of `load_settings`. `auto` picks as for a CPU.
@@ -107,17 +108,15 @@ class Dataset:
 
 
 def loader(rows: Sequence[Row], front_end: FrontEnd, memory_gib: float) -> Callable[[Row], Frames]:
-    """Reads one of a manifest's rows: to memory if all fit there, and otherwise to the cache."""
+    """Reads one of a manifest's rows: exactly, or if all are too large, in the cache's codec."""
 
-    def read(row: Row) -> np.ndarray:
+    def read(row: Row) -> Frames:
         frames = read_training_clip(row, front_end)
-        front_end.keep(row.clip, frames)
-        return frames
+        return front_end.keep(row.clip, frames) or frames
 
     kept_frames.prune()
-    samples, _ = map_rows(read, rows[:: len(rows) // SIZED_CLIPS + 1])
-    raw = len(rows) * sum(frames.nbytes for frames in samples)
-    if raw <= memory_gib * 2**30 * len(samples):
+    samples, _ = map_rows(lambda row: all_of(read(row)), rows[:: len(rows) // SIZED_CLIPS + 1])
+    if len(rows) * sum(frames.nbytes for frames in samples) <= memory_gib * 2**30 * len(samples):
         return read
     folder = cache_folder()
 
@@ -140,7 +139,9 @@ def loader(rows: Sequence[Row], front_end: FrontEnd, memory_gib: float) -> Calla
 
 
 def fingerprint_of(frames: Frames) -> bytes:
-    return fingerprint(frames) if isinstance(frames, np.ndarray) else frames.fingerprint()
+    if isinstance(frames, cache.CachedClip):
+        return frames.fingerprint()
+    return fingerprint(all_of(frames))
 
 
 def all_of(frames: Frames) -> np.ndarray:

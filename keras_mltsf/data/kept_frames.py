@@ -4,6 +4,7 @@ import contextlib
 import io
 import os
 import shutil
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,25 @@ from keras_mltsf.errors import InputError
 from keras_mltsf.files import cache_folder
 
 FOLDER = "frames"
-MOST_BYTES = 4 * 2**30
+MOST_BYTES = 8 * 2**30
 VERSION = 1
 """Of how frames are prepared."""
+
+
+class KeptClip:
+    """A clip's frames, which stay on disk. Should they be deleted, it is decoded at each use."""
+
+    def __init__(self, path: Path, length: int, decode: Callable[[], Iterable[np.ndarray]]) -> None:
+        self._path, self._length, self._decode = path, length, decode
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, indices: np.ndarray) -> np.ndarray:
+        try:
+            return np.asarray(open_array(self._path)[indices])
+        except (OSError, InputError):
+            return np.stack(list(self._decode()))[indices]
 
 
 def load(clip: Clip, front_end: Any) -> np.ndarray | None:
@@ -30,14 +47,18 @@ def load(clip: Clip, front_end: Any) -> np.ndarray | None:
     return None
 
 
-def save(clip: Clip, front_end: Any, frames: np.ndarray) -> None:
-    with contextlib.suppress(OSError, InputError):  # a full disk only costs time
+def save(clip: Clip, front_end: Any, frames: np.ndarray) -> KeptClip | None:
+    """None if there is no room, which only costs time and memory."""
+    with contextlib.suppress(OSError, InputError):
         path = _entry(clip, front_end)
         path.parent.mkdir(exist_ok=True)
-        is_whole = path.exists() and path.stat().st_size > frames.nbytes
-        if not is_whole and shutil.disk_usage(path.parent).free > frames.nbytes + SPARE_BYTES:
+        if not (path.exists() and path.stat().st_size > frames.nbytes):
+            if shutil.disk_usage(path.parent).free < frames.nbytes + SPARE_BYTES:
+                return None
             np.save(content := io.BytesIO(), frames)
             write_entry(path, [content.getvalue()])
+        return KeptClip(path, len(frames), lambda: front_end.read(clip))
+    return None
 
 
 def prune() -> None:

@@ -10,6 +10,10 @@ from keras_mltsf.layers.cpu_kernels import map_in_turn
 
 _SEEDS_A_PART = 4096
 """More random draws than any model makes in one call."""
+_OWN_LOSSES = (
+    "The backbone adds losses of its activations, which are lost when a CPU encodes so many frames "
+    "in parts. Leave them out, or use smaller frames or batches."
+)
 
 Encode = Callable[[Callable[[Tensor], Tensor], Tensor, Sequence[Tensor]], Tensor]
 """From the image model, all frames and lists of the chosen ones to their features."""
@@ -39,6 +43,7 @@ def in_parts(
     )
     variables = model.non_trainable_variables if training else []
     moving = [n for n, variable in enumerate(variables) if not _is_seed(variable)]
+    penalties = sum(weight.regularizer is not None for weight in model.trainable_weights)
     # A recomputed function gives gradients to its arguments alone.
     sources = [*weights, frames] if keras.backend.is_float_dtype(frames.dtype) else weights
 
@@ -50,7 +55,11 @@ def in_parts(
 
         def run(*sources: Tensor) -> list[Tensor]:
             def call(x: Tensor) -> Tensor:
-                x, new = model.stateless_call(sources[: len(weights)], before, x, training=training)
+                x, new, losses = model.stateless_call(
+                    sources[: len(weights)], before, x, training=training, return_losses=True
+                )
+                if training and len(losses) > penalties:
+                    raise ValueError(_OWN_LOSSES)
                 after.append([ops.stop_gradient(ops.convert_to_tensor(new[n])) for n in moving])
                 return x
 

@@ -30,7 +30,7 @@ _MOBILENETV4 = (
 )
 
 
-_BYTES_A_VALUE = {"fcn": 250, "resnet18": 250, "mobilenetv4": 200}
+_BYTES_A_VALUE = {"fcn": 250, "resnet18": 250, "mobilenetv4": 200, "dense": 30}
 _ENCODERS: dict[str, type[FrameEncoder]] = {"dense": TrackEncoder, "landmarks": LandmarkEncoder}
 
 

@@ -1,6 +1,7 @@
 """A dataset's clips as batches for `model.fit`."""
 
 import bisect
+import itertools
 import math
 import sys
 import threading
@@ -97,12 +98,14 @@ class Batches(keras.utils.PyDataset):
 
     def for_backend(self) -> tuple[Any, list[keras.callbacks.Callback]]:
         """The data in the form that the backend reads best, and the callbacks that this needs."""
+        epochs = itertools.count(self.epoch)
+
+        def turn(*_: object) -> None:  # Keras's own calls also count its look at a first batch
+            self.epoch, self._in_epoch = next(epochs), False
+
+        clock = keras.callbacks.LambdaCallback(on_epoch_begin=turn, on_train_end=turn)
         if keras.backend.backend() != "tensorflow":
-            return self, []
-        clock = keras.callbacks.LambdaCallback(
-            on_epoch_begin=lambda *_: self.on_epoch_begin(),
-            on_epoch_end=lambda *_: self.on_epoch_end(),
-        )
+            return self, [clock]
         varying = ("frames", "steps") if len(self._planner.buckets) > 1 else ()
         return as_tf_dataset(self, varying), [clock]
 

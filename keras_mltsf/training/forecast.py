@@ -46,7 +46,7 @@ def check_memory(model: MLTSFNet, batches: Batches, dev: Dataset | None) -> None
     if needed > present and not distribution.gpus():
         raise InputError(
             f"this run needs about {needed:.1f} GB of memory, and the machine has {present:.1f}; "
-            "try --set memory_gib=0, a smaller batch_size or pack_frames, shorter clips, or the "
+            "try a smaller batch_size or pack_frames, shorter clips, or the "
             "preset 'landmarks' or 'tiny'"
         )
 

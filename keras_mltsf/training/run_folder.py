@@ -18,6 +18,7 @@ import safetensors.numpy
 
 import keras_mltsf
 from keras_mltsf import outputs
+from keras_mltsf.data.cache import CachedClip
 from keras_mltsf.data.dataset import Dataset
 from keras_mltsf.data.table import write_table
 from keras_mltsf.errors import InputError
@@ -81,7 +82,7 @@ def digest(dataset: Dataset, version: int) -> str:
             source = next(itertools.islice(front_end.source(row.clip), length // 2, None))
             if source.shape:
                 middle = front_end.step()(dataclasses.replace(source, shape=None), row.clip.crop)
-                if not isinstance(clip, np.ndarray):
+                if isinstance(clip, CachedClip):
                     middle = front_end.decode(np.frombuffer(front_end.encode(middle), np.uint8))
         total.update(middle.tobytes())
     return total.hexdigest()[:16]

@@ -227,7 +227,7 @@ class _Keeper(keras.callbacks.Callback):
         return 0, row["val_wer"] + (self._luck if is_early else 0), row["val_loss"]
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        self.batches.epoch, self._began = epoch, time.monotonic()
+        self._began = time.monotonic()
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         progress, weights = self.progress, self.model.get_weights()

@@ -10,6 +10,7 @@ import numpy as np
 
 from keras_mltsf.data.frames import SourceFrame
 from keras_mltsf.data.frontends.composing import Composer
+from keras_mltsf.data.kept_frames import KeptClip
 from keras_mltsf.data.manifest import Box, Clip, Row
 from keras_mltsf.data.reading import naming, resampled_frames
 from keras_mltsf.settings import Augmentation, Input
@@ -70,8 +71,9 @@ class FrontEnd(msgspec.Struct, frozen=True, tag_field="kind"):
     def read_ahead(self, clips: Sequence[Clip], build: Path | None = None) -> None:
         """Does on all cores whatever makes reading these clips quicker afterwards."""
 
-    def keep(self, clip: Clip, frames: np.ndarray) -> None:
-        """Stores a whole clip's prepared frames, if reading it again would be slow."""
+    def keep(self, clip: Clip, frames: np.ndarray) -> KeptClip | None:
+        """Stores a whole clip's prepared frames, if they are large and slow to read again."""
+        return None
 
     def fault(self, load: Callable[[], np.ndarray]) -> str:
         """Why no sign could be seen in a clip's prepared frames, if there is a reason."""

@@ -128,8 +128,8 @@ class Pixels(FrontEnd, frozen=True, tag="pixels"):
         kept = kept_frames.load(clip, self)
         return super().read(clip, build) if kept is None else iter(kept)
 
-    def keep(self, clip: Clip, frames: np.ndarray) -> None:
-        kept_frames.save(clip, self, frames)
+    def keep(self, clip: Clip, frames: np.ndarray) -> kept_frames.KeptClip | None:
+        return kept_frames.save(clip, self, frames)
 
     def _spare(self, source: SourceFrame, height: float) -> float:
         """How many times a part of this height could shrink before it is resized."""
