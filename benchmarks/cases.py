@@ -31,6 +31,11 @@ def inputs(scratch):
     ]
     (scratch / "segments.csv").write_text("\n".join(["id,path,glosses,start,end", *rows]))
     (scratch / "short.csv").write_text("id,path,glosses\na,short.mp4,1 2 3")
+    for count in (20, 2000):
+        for number in range(count):
+            folder = scratch / f"signs{count}" / f"SIGN{number // 10}"
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / f"{number}.mp4").hardlink_to(scratch / "short.mp4")
     for preset in ("paper", "edge"):
         model = keras_mltsf.MLTSFNet.from_preset(preset, VOCABULARY, weights="")
         model.save(scratch / f"{preset}.keras")
@@ -60,6 +65,7 @@ def predict(scratch, preset, frames):
     saved = tf.saved_model.load(scratch / preset / "saved_model")
     return {
         "Keras fps": shape[1] / seconds(lambda: model.predict_on_batch(x), 3),
+        "embeddings fps": shape[1] / seconds(lambda: model.backbone.predict_on_batch(x), 1),
         "SavedModel fps": shape[1] / seconds(lambda: saved.serve(x, lengths), 3),
     }
 

@@ -4,7 +4,7 @@
 
 Each row is a process of its own, and gives its wall time and peak memory. The inputs are
 generated and the models untrained, with 1,296 classes. The baseline's rows need torch, onnx and
-onnxruntime. With --gpu, only training is timed, at full size.
+onnxruntime, and `track` and `web` need `make fetch`. With --gpu, only training is timed, at full size.
 """
 
 import argparse
@@ -17,7 +17,12 @@ import tempfile
 import time
 from pathlib import Path
 
+from keras_mltsf.files import cache_folder
+
+INSTRUCTIONS = ("avx2", "avx_vnni", "avx512f", "avx512_vnni", "amx_int8", "asimddp", "i8mm")
 HERE = Path(__file__).parent
+# Rows start with an empty cache, but fetch nothing.
+FETCHED = {f"MLTSF_{name.upper()}": str(cache_folder() / name) for name in ("tracker", "packages")}
 SHOWN = ("fps", "peak_gib", "latency_ms_p99", "lookahead_frames", "bytes", "shapes")
 
 
@@ -104,7 +109,13 @@ def cpu_rows(baseline, scratch):
         "transcribe edge.keras, 3 s at 480p": "transcribe edge.keras short.mp4",
         "evaluate edge int8, 30 segments of 1080p": "evaluate edge/int8 segments.csv",
         "align edge int8, 30 segments of 1080p": "align edge/int8 segments.csv",
-        "check, 30 segments of 1080p": "check segments.csv",
+        "check, 30 segments of 1080p": "check segments.csv --preset tiny",
+        "check again": "check segments.csv --preset tiny",
+        "evaluate --report, 3 s at 480p": "evaluate edge/int8 short.csv --report report.html",
+        "track, 3 s at 480p": "track short.mp4 --out tracks",
+        "web edge int8": "web edge/int8 --out site",
+        "prepare folders, 20 clips": "prepare folders signs20 --out few",
+        "prepare folders, 2,000 clips": "prepare folders signs2000 --out many",
     }.items():
         yield name, mltsf(line)
 
@@ -114,7 +125,11 @@ def measure(command, scratch):
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
         process = subprocess.Popen(
-            [sys.executable, *map(str, command)], stdout=output, stderr=errors, cwd=scratch
+            [sys.executable, *map(str, command)],
+            stdout=output,
+            stderr=errors,
+            cwd=scratch,
+            env=os.environ | {"MLTSF_CACHE": f"{scratch}/cache"} | FETCHED,
         )
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - start
@@ -132,6 +147,8 @@ def main():
     parser.add_argument("--only", default="", help="a regular expression for the rows' names")
     parser.add_argument("--gpu", action="store_true")
     args = parser.parse_args()
+    flags = Path("/proc/cpuinfo").read_text().split()
+    print("Instruction sets:", *(name for name in INSTRUCTIONS if name in flags), end="\n\n")
     print("| | Figures | Process, s | Peak MB |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         rows = list(gpu_rows(args.baseline) if args.gpu else cpu_rows(args.baseline, scratch))

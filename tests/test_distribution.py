@@ -19,9 +19,7 @@ else:
     parts = [tf.config.LogicalDeviceConfiguration()] * int(devices)
     tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], parts)
 import keras_mltsf
-settings = keras_mltsf.load_settings(
-    "tiny", **{SMALL}, epochs=2, dropout=0, gradient_share=1, l2=0.01
-)
+settings = keras_mltsf.load_settings("tiny", **{SMALL}, epochs=2, dropout=0, l2=0.01)
 keras_mltsf.train(corpus + "/train.csv", corpus + "/dev.csv", out, settings)
 """
 

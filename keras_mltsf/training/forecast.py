@@ -12,13 +12,13 @@ from keras_mltsf.training import distribution
 from keras_mltsf.training.batches import Batches
 
 START_SECONDS = 15
-BASE_GB = 1.0
-"""TensorFlow or JAX, before any batch."""
+BASE_GB, PARTS_GB = 1.0, 0.9
+"""TensorFlow or JAX before any batch, and the graphs that encode frames in parts."""
 GPU_SPEEDUP = 100
 # By backbone, on two cores of a recent x86 CPU: seconds for a million input values. They are
 # rounded from the runs in docs/figures.md.
 _SECONDS = {
-    "landmarks": 0.3, "dense": 20.0, "fcn": 0.08, "mobilenetv2": 0.17, "mobilenetv4": 0.07,
+    "landmarks": 0.3, "dense": 20.0, "fcn": 0.06, "mobilenetv2": 0.17, "mobilenetv4": 0.07,
     "resnet18": 0.2,
 }  # fmt: skip
 _MOST_FEATURES = 12
@@ -56,9 +56,10 @@ def gigabytes(model: MLTSFNet, batches: Batches, dev: Dataset | None) -> float:
     frames, shape = batches.frames_an_epoch()[1], model.backbone.frame_shape
     clips = batches.dataset.bytes_in_memory + (dev.bytes_in_memory if dev else 0)
     waiting = (batches.workers + batches.max_queue_size + 1) * frames
-    kept = encoder.bytes_a_value * min(frames, encoder.frames_at_once(shape) or frames)
+    at_once = min(frames, encoder.frames_at_once(shape) or frames)
+    kept, base = encoder.bytes_a_value * at_once, BASE_GB + PARTS_GB * (at_once < frames)
     regions = _REGION_BYTES * frames * sum(architecture.fusion.region_sizes) * encoder.width
-    return BASE_GB + (clips + (waiting + kept) * math.prod(shape) + regions) / 1e9
+    return base + (clips + (waiting + kept) * math.prod(shape) + regions) / 1e9
 
 
 def machine_gigabytes() -> float:
