@@ -4,7 +4,8 @@
 
 Each row is a process of its own, and gives its wall time and peak memory. The inputs are
 generated and the models untrained, with 1,296 classes. The baseline's rows need torch, onnx and
-onnxruntime, and `track` and `web` need `make fetch`. With --gpu, only training is timed, at full size.
+onnxruntime, and `track` and `web` need `make fetch`.
+With --gpu, only training is timed, at full size.
 """
 
 import argparse

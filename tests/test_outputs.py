@@ -148,7 +148,8 @@ def test_an_export_without_a_record_is_replaced_by_its_description(project):
     (project / "out" / RECORD).unlink()
     for name in ("dynamic/notes.txt", "saved_model/notes.txt"):
         (project / "out" / name).write_text("mine")
-    call(WRITERS["train"][0].replace("--out out", "--out other"))
+    # An untrained model's frames are all alike, and kernels rank such near-ties differently.
+    call(WRITERS["train"][0].replace("--out out", "--out other --set selector=centre"))
     call("export other --quantize float32 --out out --overwrite")
     assert [path.name for path in files_below(project / "out" / "dynamic")] == ["notes.txt"]
     assert (project / "out" / "saved_model" / "notes.txt").exists()
