@@ -35,6 +35,7 @@ def in_parts(patch):
 @pytest.mark.parametrize("dtype", ["uint8", "float32"])
 def test_frames_in_parts_give_the_same_features_and_gradients(dtype, monkeypatch):
     def step():
+        keras.utils.set_random_seed(1)  # a layer draws its seed when it is made
         return one_step([], CLIPS.astype(dtype), [keras.layers.Dense(3)] * (dtype == "float32"))
 
     wanted = step()
