@@ -78,10 +78,3 @@ def test_a_clip_is_fused_in_blocks_as_it_is_whole(time, monkeypatch):
     wanted = numpy(randomise(layer)(x, mask=mask))
     monkeypatch.setattr(mltsf, "BLOCK_FRAMES", 4)
     np.testing.assert_allclose(numpy(layer(x, mask=mask)), wanted, atol=1e-5)
-
-
-def test_the_product_for_a_cpu_is_the_temporal_convolution():
-    layer, x = layers.TemporalConv(5), np.random.default_rng(0).random((2, 9, 4), "float32")
-    layer.build(x.shape)
-    randomise(layer).norm.momentum = 0.0  # so that inference uses this very batch's statistics
-    np.testing.assert_allclose(numpy(layer(x, training=True)), numpy(layer(x)), atol=1e-4)

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_mltsf.layers.common import Shape, Tensor, blank_out, serializable
+from keras_mltsf.layers.common import Shape, Tensor, serializable
 from keras_mltsf.layers.cpu_kernels import fused_batch_norm
 from keras_mltsf.layers.devices import on_one_tensorflow_cpu, replica_mean
 
@@ -76,7 +76,9 @@ class MaskedBatchNorm(keras.layers.Layer):
 
 
 def _moments(x: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
-    x = ops.cast(x if mask is None else blank_out(x, mask), "float32")
+    x = ops.cast(x, "float32")
+    if mask is not None:  # zeros for whatever is masked, NaN too, and quicker than `blank_out`
+        x = ops.divide_no_nan(x, ops.expand_dims(ops.cast(mask, "float32"), -1))
     axes = tuple(range(len(x.shape) - 1))
     raw = replica_mean(ops.stack([ops.mean(x, axes), ops.mean(ops.square(x), axes)]))
     if mask is not None:

@@ -42,6 +42,11 @@ def blank_out(x: Tensor, valid: Tensor) -> Tensor:
     return ops.where(ops.expand_dims(valid, -1), x, ops.zeros((), x.dtype))
 
 
+def keep_valid(x: Tensor, valid: Tensor) -> Tensor:
+    """`blank_out` for values that are known to be finite. A CPU multiplies faster than it picks."""
+    return x * ops.expand_dims(ops.cast(valid, x.dtype), -1)
+
+
 def pad_time(x: Tensor, left: int, right: int) -> Tensor:
     return ops.pad(x, [(0, 0), (left, right)] + [(0, 0)] * (len(x.shape) - 2))
 

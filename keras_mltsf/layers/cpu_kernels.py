@@ -35,3 +35,15 @@ def map_in_turn(
     import tensorflow as tf
 
     return tf.map_fn(work, numbers, fn_output_signature=list(dtypes), parallel_iterations=1)
+
+
+def scan(
+    step: Callable[[Tensor, list[Tensor]], Tensor],
+    first: Tensor,
+    inputs: list[Tensor],
+    reverse: bool = False,
+) -> Tensor:
+    """The state after each step. `ops.scan` fails on several inputs of an unknown length."""
+    import tensorflow as tf
+
+    return tf.scan(step, inputs, first, parallel_iterations=1, reverse=reverse)

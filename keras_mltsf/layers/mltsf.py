@@ -12,6 +12,7 @@ from keras_mltsf.layers.common import (
     Tensor,
     blank_out,
     channels_of,
+    keep_valid,
     one_of,
     pad_time,
     positive,
@@ -120,7 +121,7 @@ class MultiScaleLocalTemporalSimilarityFusion(WindowLayer):
         ]
         x = trim_time(window["frames"], reach, reach)
         fused = self.cma([x, *scales])
-        return blank_out(x + fused if self.residual else fused, trim_time(valid, reach, reach))
+        return keep_valid(x + fused if self.residual else fused, trim_time(valid, reach, reach))
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return input_shape

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_mltsf.layers.common import Shape, Tensor, blank_out, one_of, serializable
+from keras_mltsf.layers.common import Shape, Tensor, keep_valid, one_of, serializable
 from keras_mltsf.layers.region_fuser import RegionFuser, gather, locate, unflatten
 
 TAPS = 3
@@ -73,9 +73,9 @@ class PositionAwareTemporalConvolver(RegionFuser):
         if self.positions:
             x = x + self._position_term(offsets, present, x.dtype)
         if self.convolutions:
-            x = blank_out(ops.relu(self.norms[0](x)), present)
+            x = keep_valid(ops.relu(self.norms[0](x)), present)
             x = ops.relu(self.norms[1](self.convs[1](x)))
-        x = blank_out(x, present)
+        x = keep_valid(x, present)
         if self.pooling == "mean":
             count = ops.sum(ops.cast(present, x.dtype), 1, keepdims=True)
             x = ops.sum(x, 1) / ops.maximum(count, 1)

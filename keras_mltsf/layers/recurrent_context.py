@@ -10,10 +10,13 @@ from keras_mltsf.layers.common import (
     Tensor,
     blank_out,
     channels_of,
+    keep_valid,
     positive,
     serializable,
     validity,
 )
+from keras_mltsf.layers.cpu_gru import gru_over_time
+from keras_mltsf.layers.devices import on_one_tensorflow_cpu
 from keras_mltsf.layers.streaming import State, StreamingLayer
 
 
@@ -52,22 +55,26 @@ class RecurrentContext(StreamingLayer):
             shape=(), initializer="ones", trainable=False, name="strength"
         )
 
-    def call(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+    def call(self, x: Tensor, mask: Tensor | None = None, training: bool = False) -> Tensor:
         state = {"hidden": ops.zeros((ops.shape(x)[0], self.units), "float32")}
-        return self.step(x, validity(x, mask), state)[0]
+        return self.step(x, validity(x, mask), state, training)[0]
 
     def state_shapes(self, wait: int) -> dict[str, tuple[int, ...]]:
         return {"hidden": (self.units,)}
 
-    def step(self, x: Tensor, valid: Tensor, state: State) -> tuple[Tensor, Tensor, State]:
+    def step(
+        self, x: Tensor, valid: Tensor, state: State, training: bool = False
+    ) -> tuple[Tensor, Tensor, State]:
         x, hidden = blank_out(x, valid), state["hidden"]
         if x.shape[1] == 1:  # a single step needs no loop, which TFLite's builtin ops lack
             hidden = ops.where(valid, self.gru.cell(x[:, 0], [hidden])[0], hidden)
             context = hidden[:, None]
+        elif training and self.compute_dtype == "float32" and on_one_tensorflow_cpu():
+            context, hidden = gru_over_time(x, valid, hidden, *self.gru.cell.weights)
         else:
             context, hidden = self.gru(x, initial_state=[hidden], mask=valid)
         x = x + ops.cast(self.strength, x.dtype) * self.projection(context)
-        return blank_out(x, valid), valid, {"hidden": hidden}
+        return keep_valid(x, valid), valid, {"hidden": hidden}
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return input_shape

@@ -9,8 +9,8 @@ from keras_mltsf.layers.batch_norm import MaskedBatchNorm
 from keras_mltsf.layers.common import (
     Shape,
     Tensor,
-    blank_out,
     channels_of,
+    keep_valid,
     one_of,
     positive,
     serializable,
@@ -56,19 +56,28 @@ class TemporalConv(WindowLayer):
         return {"frames": self.channels}
 
     def core(self, window: State, valid: Tensor, training: bool = False) -> Tensor:
-        x = _repeat_edges(window["frames"], valid) if self.padding == "edge" else window["frames"]
+        x = window["frames"]
+        if training and on_one_tensorflow_cpu():
+            x = self._as_product(x, valid)
+        else:
+            x = self.conv(_repeat_edges(x, valid) if self.padding == "edge" else x)
         valid = trim_time(valid, self.left_context, self.right_context)
-        x = self._as_product(x) if training and on_one_tensorflow_cpu() else self.conv(x)
-        x = blank_out(ops.relu(self.norm(x, mask=valid, training=training)), valid)
+        x = keep_valid(ops.relu(self.norm(x, mask=valid, training=training)), valid)
         # After the ReLU, padding's zeros never win the pool.
         return ops.max_pool(x, self.stride, self.stride) if self.stride > 1 else x
 
-    def _as_product(self, x: Tensor) -> Tensor:
+    def _as_product(self, x: Tensor, valid: Tensor) -> Tensor:
         """The convolution. A CPU's own kernel spends longer laying out the weights than on it."""
-        taps = [trim_time(x, tap, self.size - 1 - tap) for tap in range(self.size)]
+        batch, length = ops.shape(valid)
+        numbers = ops.reshape(ops.arange(batch * length, dtype="int32"), (batch, length))
+        if self.padding == "edge":
+            own = ops.where(valid, numbers, 0)[:, :, None]
+            numbers = _repeat_edges(own, valid)[:, :, 0]
+        taps = [trim_time(numbers, tap, self.size - 1 - tap) for tap in range(self.size)]
+        rows = ops.take(ops.reshape(x, (-1, self.channels)), ops.stack(taps, -1), axis=0)
         kernel = ops.reshape(ops.cast(self.conv.kernel, x.dtype), (-1, self.width))
-        rows = ops.reshape(ops.concatenate(taps, -1), (-1, self.size * self.channels))
-        return ops.reshape(ops.matmul(rows, kernel), (ops.shape(x)[0], -1, self.width))
+        product = ops.matmul(ops.reshape(rows, (-1, self.size * self.channels)), kernel)
+        return ops.reshape(product, (batch, -1, self.width))
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return strided_shape(input_shape, self.stride, self.width)

@@ -112,7 +112,9 @@ class MLTSFBackbone(keras.Model):
         first, second = self.gloss_encoder.levels(x, mask, training)
         mask = strided(mask, self.gloss_encoder.stride)
         second = self.dropout(second, training=training)
-        embeddings = second if self.context is None else self.context(second, mask=mask)
+        embeddings = second
+        if self.context is not None:
+            embeddings = self.context(second, mask=mask, training=training)
         return Levels(first, second, embeddings, mask)
 
     def stream_chain(self) -> layers.StreamChain:

@@ -173,8 +173,9 @@ class Pixels(FrontEnd, frozen=True, tag="pixels"):
                 cv2.warpAffine(frame, warp, (size, size), target, flags, cv2.BORDER_REPLICATE)
             else:
                 target[:] = frame[top : top + size, left : left + size]
-            if tint is not None:
-                cv2.transform(target, tint, target)
+        if tint is not None:
+            rows = out.reshape(-1, size, 3)
+            cv2.transform(rows, tint, rows)
 
     def encode(self, frame: np.ndarray) -> bytes:
         return cv2.imencode(".jpg", cv2.cvtColor(frame, cv2.COLOR_RGB2BGR), _JPEG)[1].tobytes()
