@@ -1,12 +1,12 @@
 """Measures language identification on Debian's speech packages, and makes the shipped detector.
 
     mkdir speech && cd speech
-    apt-get download festvox-ru asterisk-core-sounds-en asterisk-core-sounds-{en,es,fr,it}-wav \
-        asterisk-prompt-{es-co,fr-armelle,it-menardi-wav}
+    apt-get download festvox-ru asterisk-core-sounds-en asterisk-core-sounds-{en,es,fr,it,ru}-wav \
+        asterisk-prompt-{es-co,fr-armelle,it-menardi-wav} asterisk-moh-opsound-wav
     for file in *.deb; do dpkg -x "$file" "${file%%_*}"; done
-    python benchmarks/language_id.py speech detector|same-speaker|new-voices
+    python benchmarks/language_id.py speech pretrained|new-voices|many-voices|same-speaker|detector
 
-`detector` rewrites keras_mltsf/lid/detector.safetensors. `new-voices` needs torch and transformers.
+`detector` rewrites keras_mltsf/lid/detector.safetensors. `pretrained` needs torch and transformers.
 """
 
 import argparse
@@ -20,21 +20,30 @@ from difflib import SequenceMatcher
 from pathlib import Path
 
 import numpy as np
-import scipy.signal
+import scipy.io.wavfile
 from scipy.sparse.csgraph import connected_components
 
 from keras_mltsf.data.table import write_table
 from keras_mltsf.errors import InputError
 from keras_mltsf.lid import rhythm
+from keras_mltsf.lid.answers import summarise
 from keras_mltsf.lid.audio import RATE, read_audio
 from keras_mltsf.lid.detector import SHIPPED, Detector
 from keras_mltsf.lid.identifier import Identifier
 from keras_mltsf.lid.manifest import read_labelled
 from keras_mltsf.lid.pipeline import SYSTEMS
+from keras_mltsf.lid.pretrained import SOURCE
+from keras_mltsf.lid.whisper import ENGLISH_DISCOUNT, LANGUAGES
 
 RUSSIAN_VOWELS = "a aa ae ay e ee i ii oo u ur uu y yy"
-SECOND_VOICES = {"es": "es-co", "fr": "fr-armelle", "it": "it-menardi-wav"}
-MIN_SECONDS = 3
+FIRST_VOICES = {code: f"asterisk-core-sounds-{code}-wav" for code in ("en", "es", "fr", "it", "ru")}
+SECOND_VOICES = {
+    "es": "asterisk-prompt-es-co",
+    "fr": "asterisk-prompt-fr-armelle",
+    "it": "asterisk-prompt-it-menardi-wav",
+}
+TUNED_ON = {FIRST_VOICES["en"], FIRST_VOICES["es"], FIRST_VOICES["it"], SECOND_VOICES["fr"]}
+MIN_SECONDS, MUSIC_SECONDS = 3, 6
 
 
 def mltsf(*args):
@@ -83,11 +92,7 @@ def same_speaker(root, scratch):
     """Prompts share a fold if their English words mostly agree, and so do their translations."""
     script = gzip.decompress(next(root.rglob("core-sounds-en.txt.gz")).read_bytes()).decode()
     texts = {Path(name).name: text for name, text in re.findall(r"^([^;:\n]+):(.*)", script, re.M)}
-    rows = [
-        (p, code)
-        for code in ("en", "es")
-        for p in prompts(root / f"asterisk-core-sounds-{code}-wav")
-    ]
+    rows = [(p, code) for code in ("en", "es") for p in prompts(root / FIRST_VOICES[code])]
     names = sorted({path.stem for path, _ in rows})
     words = [re.findall(r"\w+", texts.get(name, name).lower()) for name in names]
     alike = [[SequenceMatcher(None, a, b).ratio() > 0.6 for a in words] for b in words]
@@ -98,64 +103,136 @@ def same_speaker(root, scratch):
     mltsf("compare", scratch / "all.csv")
 
 
-def whisper():
-    """Whisper tiny's likeliest of the three languages, and its size in bytes."""
+def music(root, scratch):
+    pieces, length = [], MUSIC_SECONDS * RATE
+    for path in sorted((root / "asterisk-moh-opsound-wav").rglob("*.wav")):
+        samples = read_audio(path)[0]
+        for start in range(0, len(samples) - length + 1, length):
+            pieces.append(scratch / f"music{len(pieces)}.wav")
+            scipy.io.wavfile.write(pieces[-1], RATE, samples[start : start + length])
+    return pieces
+
+
+def timed(judge, paths):
+    """The answers, and the seconds for each."""
+    start = time.perf_counter()
+    return [judge(path) for path in paths], (time.perf_counter() - start) / len(paths)
+
+
+def original_whisper():
+    """From a file to each language's logit, on 30 s as published."""
     import torch
     from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
     torch.set_num_threads(1)
-    processor = WhisperProcessor.from_pretrained("openai/whisper-tiny")
-    model = WhisperForConditionalGeneration.from_pretrained("openai/whisper-tiny").eval()
-    tokens = processor.tokenizer.convert_tokens_to_ids([f"<|{code}|>" for code in SECOND_VOICES])
+    processor = WhisperProcessor.from_pretrained(SOURCE)
+    model = WhisperForConditionalGeneration.from_pretrained(SOURCE).eval()
+    tokens = processor.tokenizer.convert_tokens_to_ids([f"<|{code}|>" for code in LANGUAGES])
     start = torch.tensor([[model.config.decoder_start_token_id]])
 
-    def identify(path):
-        samples = scipy.signal.resample_poly(read_audio(path)[0], 2, 1)
-        features = processor(samples, sampling_rate=2 * RATE, return_tensors="pt").input_features
+    def logits(path):
+        samples = read_audio(path, 16_000)[0]
+        features = processor(samples, sampling_rate=16_000, return_tensors="pt").input_features
         with torch.inference_mode():
-            logits = model(features, decoder_input_ids=start).logits[0, -1, tokens]
-        return list(SECOND_VOICES)[logits.argmax()]
+            return model(features, decoder_input_ids=start).logits[0, -1, tokens].numpy()
 
-    return identify, 4 * model.num_parameters()
+    return logits
+
+
+def pretrained(root, scratch):
+    voices = [*FIRST_VOICES.items(), *SECOND_VOICES.items()]
+    rows = [(path, code, voice) for code, voice in voices for path in prompts(root / voice)]
+    paths, truths, owners = map(np.array, zip(*rows, strict=True))
+    five, original, logits, named, seconds = (
+        Identifier(choices=[*FIRST_VOICES]),
+        original_whisper(),
+        [],
+        [],
+        [],
+    )
+    for turn in np.array_split(paths, 20):  # in turns, as a machine's speed drifts
+        (theirs, slow), (ours, quick) = timed(original, turn), timed(five.identify, turn)
+        logits, named, seconds = logits + theirs, named + ours, [*seconds, (slow, quick)]
+
+    def wrong(answers):
+        return np.array([answer.language for answer in answers]) != truths
+
+    def wrong_by(scores, choices):
+        best = np.where(np.isin(LANGUAGES, choices), scores, -np.inf).argmax(1)
+        return np.array(LANGUAGES)[best] != truths
+
+    discounted = logits - ENGLISH_DISCOUNT * np.isin(LANGUAGES, "en")
+    anyone, two = Identifier(), Identifier(choices=["es", "fr"])
+    of_two, other = [two.identify(path) for path in paths], ~np.isin(truths, two.choices)
+    every = np.ones(len(paths), bool)
+    measures = {
+        "errors among five": (wrong(named), every),
+        "30 s, among five": (wrong_by(logits, five.choices), every),
+        "30 s with the discount, among five": (wrong_by(discounted, five.choices), every),
+        "errors among all": (wrong(map(anyone.identify, paths)), every),
+        "30 s, among all": (wrong_by(logits, LANGUAGES), every),
+        "30 s with the discount, among all": (wrong_by(discounted, LANGUAGES), every),
+        "es,fr: other languages declined": (np.array([not a.language for a in of_two]), other),
+        "es,fr: errors in those two": (wrong(of_two), ~other),
+    }
+    tuned = np.isin(owners, [*TUNED_ON])
+    print(f"Percent of all {len(paths)} clips, the {tuned.sum()} tuned on, and the others")
+    for name, (hits, among) in measures.items():
+        print(name, *(f"{100 * hits[among & own].mean():.1f}" for own in (every, tuned, ~tuned)))
+    for _, voice in voices:
+        print(f"{voice}: {100 * wrong(named)[owners == voice].mean():.1f}% errors among five")
+    pieces = music(root, scratch)
+    for identifier in (anyone, five):
+        declined = np.mean([not identifier.identify(piece).language for piece in pieces])
+        print(f"Among {len(identifier.choices)}: {declined:.1%} of {len(pieces)} music declined")
+    slow, quick = 1000 * np.mean(seconds, 0)
+    print(f"{quick:.1f} ms a clip against {slow:.0f}: {slow / quick:.1f} times, one thread")
+    print(f"{five.description.bytes:,} bytes")
+
+
+def try_systems(scratch, seen, tests):
+    """Trains each system on rows of path, language and speaker. Tests have paths and languages."""
+    write_table(
+        scratch / "seen.csv", ("path", "language", "speaker"), [[*map(str, r)] for r in seen]
+    )
+    for system in SYSTEMS:
+        mltsf("train", scratch / "seen.csv", "--system", system, "--out", scratch / system)
+        for name, rows in tests.items():
+            paths, truths = zip(*rows, strict=True)
+            answers, seconds = timed(Identifier(scratch / system).identify, paths)
+            found = summarise([*zip(truths, answers, strict=True)])
+            print(
+                f"{system}, {name}, {len(rows)} clips: {found['decline_rate']:.1f}% declined, "
+                f"{found['error_rate'] - found['decline_rate']:.1f}% named wrongly, "
+                f"{found['forced_error_rate']:.1f}% errors if forced, {1000 * seconds:.1f} ms",
+                flush=True,
+            )
+
+
+def spoken_by(root, voices):
+    return [(p, code, voices[code]) for code in SECOND_VOICES for p in prompts(root / voices[code])]
 
 
 def new_voices(root, scratch):
-    seen = [
-        (str(p), c) for c in SECOND_VOICES for p in prompts(root / f"asterisk-core-sounds-{c}-wav")
-    ]
-    unseen = [
-        (p, c)
-        for c, voice in SECOND_VOICES.items()
-        for p in prompts(root / f"asterisk-prompt-{voice}")
-    ]
-    write_table(scratch / "seen.csv", ("path", "language"), seen)
-    judges = {}
-    for system in SYSTEMS:
-        mltsf("train", scratch / "seen.csv", "--system", system, "--out", scratch / system)
-        for int8 in (False, True)[: 1 + (system == "cnn")]:
-            ours = Identifier(scratch / system, int8)
-            size = (
-                (scratch / system / "cnn_int8.tflite").stat().st_size
-                if int8
-                else ours.description.bytes
-            )
-            judges[system + " int8" * int8] = (lambda path, ours=ours: ours.identify(path)[0], size)
-    print(f"Trained on {len(seen)} clips, tested on {len(unseen)}; one thread, from the file.")
-    for name, (identify, size) in (judges | {"Whisper tiny": whisper()}).items():
-        start = time.perf_counter()
-        wrong = np.array([identify(path) != code for path, code in unseen])
-        milliseconds = 1000 * (time.perf_counter() - start) / len(unseen)
-        each = {
-            c: round(100 * wrong[[code == c for _, code in unseen]].mean()) for c in SECOND_VOICES
-        }
-        print(
-            f"{name}: {100 * wrong.mean():.1f}% errors {each}, "
-            f"{size:,} bytes, {milliseconds:.1f} ms a clip"
-        )
+    """One voice a language. Every fifth of their clips is held back."""
+    first, second = spoken_by(root, FIRST_VOICES), spoken_by(root, SECOND_VOICES)
+    tests = {"same voices": [row[:2] for row in first[::5]]}
+    tests["new voices"] = [row[:2] for row in second]
+    tests["new voices not tuned on"] = [row[:2] for row in second if row[2] not in TUNED_ON]
+    tests["music"] = [(piece, "music") for piece in music(root, scratch)]
+    try_systems(scratch, [row for n, row in enumerate(first) if n % 5], tests)
+
+
+def many_voices(root, scratch):
+    """Two voices a language, so that training can hold speakers out."""
+    try_systems(scratch, spoken_by(root, FIRST_VOICES) + spoken_by(root, SECOND_VOICES), {})
 
 
 if __name__ == "__main__":
-    jobs = {"detector": detector, "same-speaker": same_speaker, "new-voices": new_voices}
+    jobs = {
+        job.__name__.replace("_", "-"): job
+        for job in (pretrained, new_voices, many_voices, same_speaker, detector)
+    }
     parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
     parser.add_argument("root", type=lambda path: Path(path).resolve())
     parser.add_argument("job", choices=jobs)

@@ -1,9 +1,8 @@
 """Reading text, and writing files and folders so that a crash never leaves half of one."""
 
 import os
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,8 +17,6 @@ MAX_TEXT_BYTES = 256 * 2**20
 
 PARTIAL = ".partial-"
 """Starts the name of whatever is still being written."""
-
-_FETCHING = threading.Lock()
 
 
 def cache_folder() -> Path:
@@ -79,9 +76,12 @@ def named_or_fetched(
     if named := os.environ.get(variable):
         return read(Path(named).expanduser())
     folder = cache_folder() / name
-    with _FETCHING:
-        try:
+    with suppress(InputError):
+        return read(folder)
+    import filelock
+
+    with filelock.FileLock(folder.with_suffix(".lock")):
+        with suppress(InputError):  # another thread or process may have fetched them meanwhile
             return read(folder)
-        except InputError:
-            fetch(folder)
-    return read(folder)
+        fetch(folder)
+        return read(folder)

@@ -15,7 +15,7 @@ Tree = dict[str, Any]
 Format = Literal["model", "run", "build", "export", "identifier", "detector"]
 
 VERSIONS: dict[Format, int] = {
-    "model": 3, "run": 3, "build": 2, "export": 1, "identifier": 1, "detector": 1,
+    "model": 3, "run": 3, "build": 2, "export": 1, "identifier": 2, "detector": 1,
 }  # fmt: skip
 
 _UNTAGGED = {"fps": 25.0, "resize": 256, "size": 224, "aspect": 1.0, "mean": [], "scale": []}
@@ -109,4 +109,5 @@ _MIGRATIONS: dict[tuple[Format, int], Callable[[Tree], Tree]] = {
     ("run", 1): dict,  # the new settings have defaults
     ("run", 2): _run_3,
     ("build", 1): _build_2,
+    ("identifier", 1): lambda tree: tree | {"choices": tree["languages"]},
 }

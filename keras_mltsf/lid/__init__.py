@@ -1,1 +1,1 @@
-"""Spoken language identification by a CNN, i-vectors and speech rhythm; see docs/language-id.md."""
+"""Spoken language identification; see docs/language-id.md."""

@@ -16,7 +16,7 @@ HOP_SECONDS = 0.01
 COEFFICIENTS = 13
 MAX_SECONDS = 1800
 
-_HOP, _WINDOW, _FFT, _BANDS = 80, 200, 256, 24
+HOP, _WINDOW, _FFT, _BANDS = 80, 200, 256, 24
 GATE_DB = 32.0
 """Frames this far below the loud ones are silent."""
 FLOOR_DB = -65.0
@@ -33,10 +33,13 @@ class Speech:
         mfcc: (frames, 13), standardised over the frames that are not silent. Frame n is centred on
             (n + 1/2) hundredths of a second.
         audible: (frames,) booleans.
+        mean: (13,), which standardising took out, as it did `spread`.
     """
 
     mfcc: np.ndarray
     audible: np.ndarray
+    mean: np.ndarray
+    spread: np.ndarray
 
     @property
     def spoken(self) -> np.ndarray:
@@ -45,11 +48,12 @@ class Speech:
     def pieces(self, frames: int) -> list["Speech"]:
         """Consecutive parts with at least so many audible frames each, or else the whole."""
         places = np.array_split(np.flatnonzero(self.audible), max(1, self.audible.sum() // frames))
-        return [Speech(self.mfcc[p[0] : p[-1] + 1], self.audible[p[0] : p[-1] + 1]) for p in places]
+        spans = (slice(place[0], place[-1] + 1) for place in places)
+        return [Speech(self.mfcc[s], self.audible[s], self.mean, self.spread) for s in spans]
 
 
-def read_audio(path: Path) -> tuple[np.ndarray, int]:
-    """Mono samples at `RATE`, and the file's own rate."""
+def read_audio(path: Path, rate: int = RATE) -> tuple[np.ndarray, int]:
+    """Mono samples at that rate, and the file's own rate."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     chunks, count = [np.zeros(0, np.float32)], 0
@@ -57,12 +61,12 @@ def read_audio(path: Path) -> tuple[np.ndarray, int]:
         with open_media(path) as container:
             if not container.streams.audio:
                 raise InputError(f"{path}: the file has no sound")
-            stream, resampler = container.streams.audio[0], av.AudioResampler("flt", "mono", RATE)
+            stream, resampler = container.streams.audio[0], av.AudioResampler("flt", "mono", rate)
             for frame in itertools.chain(container.decode(stream), [None]):
                 for part in resampler.resample(frame):
                     chunks.append(part.to_ndarray()[0])
                     count += part.samples
-                if max(count / RATE, (container.duration or 0) / av.time_base) > MAX_SECONDS:
+                if max(count / rate, (container.duration or 0) / av.time_base) > MAX_SECONDS:
                     raise InputError(f"{path}: longer than the limit of {MAX_SECONDS} s")
             return np.nan_to_num(np.concatenate(chunks), posinf=0, neginf=0), stream.rate
     except av.FFmpegError as error:
@@ -73,25 +77,42 @@ def read_speech(path: Path) -> Speech:
     return analyse(read_audio(path)[0])
 
 
-def analyse(samples: np.ndarray) -> Speech:
-    if len(samples) < _WINDOW:
-        return Speech(np.zeros((0, COEFFICIENTS), np.float32), np.zeros(0, bool))
-    padded = np.pad(samples, (_WINDOW - _HOP) // 2, "reflect")
-    frames = np.lib.stride_tricks.sliding_window_view(padded, _WINDOW)[::_HOP]
-    frames = frames - frames.mean(1, keepdims=True)
-    level = 10 * np.log10(np.mean(frames**2, 1) + 1e-12)
-    audible = level > max(np.percentile(level, 99) - GATE_DB, FLOOR_DB)
+def analyse(samples: np.ndarray, hop: int = HOP) -> Speech:
+    """The features of samples at `RATE`. Another hop changes the tempo."""
+    mfcc, audible = np.zeros((0, COEFFICIENTS)), np.zeros(0, bool)
+    mean, spread = np.zeros(COEFFICIENTS), np.ones(COEFFICIENTS)
+    if len(samples) >= _WINDOW:
+        padded = np.pad(samples, (_WINDOW - hop) // 2, "reflect")
+        frames = np.lib.stride_tricks.sliding_window_view(padded, _WINDOW)[::hop]
+        frames = frames - frames.mean(1, keepdims=True)
+        mfcc, levels = _mfcc(frames), decibels(frames)
+        audible = audible_among(levels)
+        audible &= _swings(levels, audible)
     if audible.any():
-        span = np.flatnonzero(audible)
-        audible &= np.ptp(np.percentile(level[span[0] : span[-1] + 1], [5, 95])) > MIN_SWING_DB
+        mean, spread = mfcc[audible].mean(0), mfcc[audible].std(0) + 1e-6
+    return Speech(((mfcc - mean) / spread).astype(np.float32), audible, mean, spread)
+
+
+def decibels(frames: np.ndarray) -> np.ndarray:
+    """Each row's level, relative to full scale."""
+    return 10 * np.log10(frames.var(1) + 1e-12)
+
+
+def audible_among(levels: np.ndarray) -> np.ndarray:
+    return levels > max(np.percentile(levels, 99) - GATE_DB, FLOOR_DB)
+
+
+def _swings(levels: np.ndarray, audible: np.ndarray) -> bool:
+    if not len(span := np.flatnonzero(audible)):
+        return False
+    return bool(np.ptp(np.percentile(levels[span[0] : span[-1] + 1], [5, 95])) > MIN_SWING_DB)
+
+
+def _mfcc(frames: np.ndarray) -> np.ndarray:
     power = np.abs(scipy.fft.rfft(frames * _TAPER, _FFT)) ** 2 @ _MEL_BANK
     # A floor that follows the level makes digital silence look like a quiet room.
-    mfcc = scipy.fft.dct(np.log(power + 1e-6 * power.mean() + 1e-20), norm="ortho")[
-        :, :COEFFICIENTS
-    ]
-    if audible.any():
-        mfcc = (mfcc - mfcc[audible].mean(0)) / (mfcc[audible].std(0) + 1e-6)
-    return Speech(mfcc.astype(np.float32), audible)
+    floored = power + 1e-6 * power.mean() + 1e-20
+    return scipy.fft.dct(np.log(floored), norm="ortho")[:, :COEFFICIENTS]
 
 
 def _mel_bank() -> np.ndarray:

@@ -22,7 +22,9 @@ from keras_mltsf.lid.pipeline import BLOCK, System
 BACKGROUND_COMPONENTS = 128
 BACKGROUND_FRAMES = 60_000
 PIECE_FRAMES = 200
-CNN_BATCH, CNN_EPOCHS, CNN_MIN_STEPS = 32, 15, 200
+MAX_PIECES = 20_000
+"""An SVM's training time grows with the square of its examples."""
+CNN_BATCH, CNN_EPOCHS, CNN_MIN_STEPS = 32, 5, 200
 
 
 def fit(
@@ -42,14 +44,24 @@ def fit(
     fitted = {name: part.fitted for name, part in parts.items()}
     examples = [
         (vector, label)
-        for clip, label in zip(clips, classes, strict=True)
-        for piece in clip.pieces(PIECE_FRAMES)
+        for piece, label in _pieces(clips, classes, seed)
         if (vector := pipeline.clip_vector(fitted, piece)) is not None
     ]
     if {label for _, label in examples} != set(classes):
         raise InputError("a language has no clip with enough vowels and consonants to measure")
     vectors, labels = map(np.array, zip(*examples, strict=True))
     return parts | {"classifier": _fit_classifier(vectors, labels, background, seed)}
+
+
+def _pieces(clips: Sequence[Speech], classes: Sequence[int], seed: int) -> list[tuple[Speech, int]]:
+    """Each language's, up to its share of `MAX_PIECES`."""
+    by_class: dict[int, list[Speech]] = {}
+    for clip, label in zip(clips, classes, strict=True):
+        by_class.setdefault(label, []).extend(clip.pieces(PIECE_FRAMES))
+    rng, most = np.random.default_rng(seed), MAX_PIECES // len(by_class)
+    return [
+        (own[n], label) for label, own in by_class.items() for n in rng.permutation(len(own))[:most]
+    ]
 
 
 def _fit_background(clips: Sequence[Speech], seed: int) -> tuple[GaussianMixture, Part]:

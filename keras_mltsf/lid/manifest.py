@@ -9,7 +9,8 @@ import numpy as np
 
 from keras_mltsf.data.table import Problem, normalise, read_table, resolve_path
 from keras_mltsf.errors import InputError, refuse
-from keras_mltsf.lid.audio import HOP_SECONDS, Speech, analyse, read_audio, read_speech
+from keras_mltsf.lid.audio import HOP_SECONDS, Speech, analyse, read_audio
+from keras_mltsf.lid.disguise import disguises
 from keras_mltsf.lid.labels import read_phones
 from keras_mltsf.lid.rhythm import CONSONANT, PAUSE, VOWEL
 from keras_mltsf.progress import with_progress
@@ -19,24 +20,40 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Recording:
-    """A row of a manifest of speech.
+    """A row of a manifest of speech to train on.
 
     Attributes:
         group: recordings that must share a fold: the group column, or else the speaker.
+        disguised: copies with another pitch, tempo and line.
     """
 
     path: Path
     language: str
+    speaker: str
     group: str
     speech: Speech
+    disguised: Sequence[Speech]
 
 
-def read_recordings(manifest: Path) -> list[Recording]:
+def read_recordings(manifest: Path, seed: int = 0) -> list[Recording]:
     """From `path,language`, and optionally `speaker` and `group`."""
+    rng = np.random.default_rng(seed)
 
     def read(cells: dict[str, str]) -> Recording:
-        path, group = resolve_path(cells["path"], manifest), cells["group"] or cells["speaker"]
-        return Recording(path, normalise(cells["language"]), normalise(group), read_speech(path))
+        path = resolve_path(cells["path"], manifest)
+        language, speaker, group = (normalise(cells[c]) for c in ("language", "speaker", "group"))
+        samples = read_audio(path)[0]
+        speech, disguised = analyse(samples), disguises(samples, rng)
+        return Recording(path, language, speaker, group or speaker, speech, disguised)
+
+    return _read_rows(manifest, ("path", "language"), ("speaker", "group"), read)
+
+
+def read_judged(manifest: Path, judge: Callable[[Path], T]) -> list[tuple[str, T]]:
+    """Each row's language, and what is made of its recording."""
+
+    def read(cells: dict[str, str]) -> tuple[str, T]:
+        return normalise(cells["language"]), judge(resolve_path(cells["path"], manifest))
 
     return _read_rows(manifest, ("path", "language"), ("speaker", "group"), read)
 
