@@ -7,9 +7,10 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 demo: .venv/.installed
 	$(BIN)/mltsf demo
 
-# Fetches the tracker's model files and the browser's libraries. Tests that need them skip without.
+# Fetches the tracker's files, the browser's libraries and Whisper. Tests that need them skip without.
 fetch: .venv/.installed node_modules/.installed
 	$(BIN)/python -c 'from keras_mltsf.web import site_files; site_files()'
+	$(BIN)/python -c 'from keras_mltsf.lid.pretrained import default_folder; default_folder()'
 
 test: .venv/.dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile

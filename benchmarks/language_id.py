@@ -143,16 +143,15 @@ def pretrained(root, scratch):
     voices = [*FIRST_VOICES.items(), *SECOND_VOICES.items()]
     rows = [(path, code, voice) for code, voice in voices for path in prompts(root / voice)]
     paths, truths, owners = map(np.array, zip(*rows, strict=True))
-    five, original, logits, named, seconds = (
-        Identifier(choices=[*FIRST_VOICES]),
-        original_whisper(),
-        [],
-        [],
-        [],
-    )
+    anyone, five = Identifier(), Identifier(choices=[*FIRST_VOICES])
+    judges = (original_whisper(), five.identify, anyone.identify)
+    results, seconds = ([], [], []), np.zeros(3)
     for turn in np.array_split(paths, 20):  # in turns, as a machine's speed drifts
-        (theirs, slow), (ours, quick) = timed(original, turn), timed(five.identify, turn)
-        logits, named, seconds = logits + theirs, named + ours, [*seconds, (slow, quick)]
+        for number, judge in enumerate(judges):
+            found, each = timed(judge, turn)
+            results[number].extend(found)
+            seconds[number] += each * len(turn) / len(paths)
+    logits, of_five, of_all = results
 
     def wrong(answers):
         return np.array([answer.language for answer in answers]) != truths
@@ -162,14 +161,14 @@ def pretrained(root, scratch):
         return np.array(LANGUAGES)[best] != truths
 
     discounted = logits - ENGLISH_DISCOUNT * np.isin(LANGUAGES, "en")
-    anyone, two = Identifier(), Identifier(choices=["es", "fr"])
+    two = Identifier(choices=["es", "fr"])
     of_two, other = [two.identify(path) for path in paths], ~np.isin(truths, two.choices)
     every = np.ones(len(paths), bool)
     measures = {
-        "errors among five": (wrong(named), every),
+        "errors among five": (wrong(of_five), every),
         "30 s, among five": (wrong_by(logits, five.choices), every),
         "30 s with the discount, among five": (wrong_by(discounted, five.choices), every),
-        "errors among all": (wrong(map(anyone.identify, paths)), every),
+        "errors among all": (wrong(of_all), every),
         "30 s, among all": (wrong_by(logits, LANGUAGES), every),
         "30 s with the discount, among all": (wrong_by(discounted, LANGUAGES), every),
         "es,fr: other languages declined": (np.array([not a.language for a in of_two]), other),
@@ -180,13 +179,13 @@ def pretrained(root, scratch):
     for name, (hits, among) in measures.items():
         print(name, *(f"{100 * hits[among & own].mean():.1f}" for own in (every, tuned, ~tuned)))
     for _, voice in voices:
-        print(f"{voice}: {100 * wrong(named)[owners == voice].mean():.1f}% errors among five")
+        print(f"{voice}: {100 * wrong(of_five)[owners == voice].mean():.1f}% errors among five")
     pieces = music(root, scratch)
     for identifier in (anyone, five):
         declined = np.mean([not identifier.identify(piece).language for piece in pieces])
         print(f"Among {len(identifier.choices)}: {declined:.1%} of {len(pieces)} music declined")
-    slow, quick = 1000 * np.mean(seconds, 0)
-    print(f"{quick:.1f} ms a clip against {slow:.0f}: {slow / quick:.1f} times, one thread")
+    for name, own in zip(("30 s", "among five", "among all"), seconds, strict=True):
+        print(f"{name}: {1000 * own:.1f} ms a clip on one thread, {seconds[0] / own:.1f} times")
     print(f"{five.description.bytes:,} bytes")
 
 

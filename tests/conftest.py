@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[1]
 STORED = ROOT / "tests" / "fixtures" / "v1"
 SHARED = ROOT.parent / "shared"
 
+os.environ["HF_HUB_OFFLINE"] = "1"  # read as the hub's client is imported
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -92,7 +93,7 @@ def offline(tmp_path_factory):
     """Keeps tests off the network and the user's cache. Yields the folders of fetched files."""
     real = {
         name: Path(os.environ.get(f"MLTSF_{name.upper()}") or cache_folder() / name)
-        for name in ("tracker", "packages")
+        for name in ("tracker", "packages", "whisper")
     }
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PIP_NO_INDEX", "1")
@@ -113,6 +114,11 @@ def use_fetched(folders, patch, *names):
 @pytest.fixture
 def tracker_files(offline, monkeypatch):
     use_fetched(offline, monkeypatch, "tracker")
+
+
+@pytest.fixture
+def whisper_files(offline, monkeypatch):
+    use_fetched(offline, monkeypatch, "whisper")
 
 
 @pytest.fixture(scope="module")

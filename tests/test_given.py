@@ -151,6 +151,7 @@ def test_every_setting_changes_something_or_is_refused_by_name(preset, manifests
         ("transcribe build clip.mp4 --overwrite", "--overwrite"),
         ("transcribe build clip.mp4 --top 2 --format srt", "--top"),
         ("lid train lid.csv --system cnn --out o --detector d", "--detector"),
+        ("lid identify 0.wav --int8", "--int8"),
         ("lid rhythm 0.wav --overwrite", "--overwrite"),
         ("train m.csv --out o --init run --set stride=2", "steps.stride is 2, but the starting"),
         ("train m.csv --out o --init run --set fps=10", "input.fps is 10"),

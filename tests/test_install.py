@@ -7,6 +7,7 @@ import tomllib
 
 import pytest
 from conftest import ROOT, STORED, run
+from sounds import babble, write_wav
 
 pytestmark = pytest.mark.slow
 
@@ -14,6 +15,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(autouse=True)
 def online(monkeypatch):
     monkeypatch.delenv("PIP_NO_INDEX")
+    monkeypatch.delenv("HF_HUB_OFFLINE")
 
 
 @pytest.fixture
@@ -47,6 +49,8 @@ def test_recognise_only(bin_, tmp_path):
     assert "tensorflow" not in run(bin_ / "pip", "list").stdout
     done = run(bin_ / "mltsf", "transcribe", STORED / "int8", STORED / "clip.mp4", cwd=tmp_path)
     assert done.stdout.startswith("FIST-CIRCLE")
+    speech = write_wav(tmp_path / "a.wav", babble("slow", 0)[0])
+    assert "\tslow\t" in run(bin_ / "mltsf", "lid", "identify", STORED / "lid", speech).stdout
 
 
 def test_the_newest_python_and_versions_train_export_and_transcribe(corpus, tmp_path):

@@ -1,47 +1,25 @@
+import dataclasses
+import io
 import itertools
 import json
-import wave
 
+import av
 import numpy as np
 import pytest
 import scipy.linalg
 import scipy.signal
 from conftest import STORED, mltsf, mltsf_without_tensorflow
 from praatio import textgrid
+from sounds import babble, noises, write_wav
 
 from keras_mltsf import InputError
-from keras_mltsf.lid import fitting, pipeline, rhythm, total_variability, training
-from keras_mltsf.lid.audio import analyse, read_speech
+from keras_mltsf.lid import comparison, fitting, pipeline, rhythm, total_variability, training
+from keras_mltsf.lid.audio import read_audio, read_speech
 from keras_mltsf.lid.detector import Detector
 from keras_mltsf.lid.identifier import Identifier
 from keras_mltsf.lid.labels import read_phones, write_textgrid
-from keras_mltsf.lid.manifest import Recording, read_labelled, read_recordings
+from keras_mltsf.lid.manifest import read_labelled, read_recordings
 from keras_mltsf.lid.rhythm import Interval
-
-
-def babble(language, seed, rate=16000):
-    """Buzzes and hisses in turn, and their intervals. The "languages" differ in rhythm."""
-    rng, sounds, phones, now = np.random.default_rng(seed), [], [], 0.0
-    while now < 3:
-        for phone, mean in zip(
-            "as", (0.24, 0.07) if language == "slow" else (0.08, 0.13), strict=True
-        ):
-            count = round(rate * mean * rng.uniform(0.8, 1.2))
-            times = np.arange(count) / rate
-            buzz = sum(np.sin(2 * np.pi * 130 * n * times) / (1 + abs(n - 5)) for n in range(1, 14))
-            sounds.append(
-                0.1 * buzz if phone == "a" else 0.02 * np.diff(rng.normal(size=count + 1))
-            )
-            phones.append(Interval(now, now + count / rate, phone))
-            now += count / rate
-    return np.concatenate(sounds), phones
-
-
-def write_wav(path, samples, rate=16000, channels=1):
-    with wave.open(str(path), "wb") as file:
-        file.setparams((channels, 2, rate, 0, "NONE", ""))
-        file.writeframes((samples * 32767).astype("<i2").repeat(channels).tobytes())
-    return path
 
 
 @pytest.fixture(scope="module")
@@ -142,19 +120,12 @@ def test_each_system_learns_and_its_tflite_files_agree(speech, tmp_path, monkeyp
     for recording in read_recordings(speech / "test.csv"):
         scores = pipeline.scores(stored.parts, recording.speech)
         np.testing.assert_allclose(scores, pipeline.scores(fitted, recording.speech), atol=5e-3)
-        assert (
-            Identifier(tmp_path, int8=system == "cnn").identify(recording.speech)[0]
-            == recording.language
-        )
-    noise = np.random.default_rng(0).normal(0, 0.1, 40000)
-    for samples in (
-        np.zeros(40000),
-        np.zeros(0),
-        noise,
-        np.sin(np.arange(40000)),
-        babble("slow", 0, 8000)[0][:3000],
-    ):
-        assert stored.identify(analyse(samples.astype("float32"))) == (None, {})
+        answer = Identifier(tmp_path, int8=system == "cnn").identify(recording.path)
+        assert answer.language == recording.language and 0.5 < answer.probability <= 1
+    assert stored.description.held_out.beats_chance and not stored.description.voices
+    for name, samples in noises().items():
+        answer = stored.identify(write_wav(tmp_path / "noise.wav", samples))
+        assert (answer.language, answer.reason) == (None, "too little speech"), name
 
 
 def test_the_cnns_real_size():
@@ -196,19 +167,19 @@ def test_commands_train_and_a_stored_system_runs_without_tensorflow(speech, tmp_
 
 def test_compare_keeps_speakers_in_one_fold(speech, monkeypatch):
     recordings, notes = read_recordings(speech / "train.csv"), []
-    folds = training.make_folds(recordings, notes.append, 0)
+    folds = comparison.make_folds(recordings, notes.append, 0)
     assert len(folds) == 5 and not notes
     for seen, unseen in folds:
         assert not {recordings[i].group for i in seen} & {recordings[i].group for i in unseen}
-    training.make_folds(
-        [Recording(r.path, r.language, r.language, r.speech) for r in recordings], notes.append, 0
-    )
+    one_each = [dataclasses.replace(r, group=r.language) for r in recordings]
+    comparison.make_folds(one_each, notes.append, 0)
     assert "too few speakers" in notes[0]
     monkeypatch.setattr(pipeline, "SYSTEMS", ["rvector"])
-    result = training.compare(recordings, Detector.load(speech / "detector"), notes.append)[
+    result = comparison.compare(recordings, Detector.load(speech / "detector"), notes.append)[
         "rvector"
     ]
     assert (result["error_rate"], result["clips"], result["paper_parameters"]) == (0, 20, 2366)
+    assert any("Leaving out whisper-tiny" in note and "'slow'" in note for note in notes)
     assert result["macs"] >= 300 * 26 * 13 * 13
 
 
@@ -217,3 +188,16 @@ def test_a_label_file_without_phones_is_not_taken_for_silence(tmp_path, name, te
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match="holds no phones"):
         read_phones(tmp_path / name, 16000)
+
+
+def test_joined_recordings_of_different_rates_are_read_whole(tmp_path):
+    joined = io.BytesIO()
+    for rate, layout in ((16000, "mono"), (44100, "stereo")):
+        with av.open(joined, "w", "adts") as file:
+            stream = file.add_stream("aac", rate, layout=layout)
+            frame = av.AudioFrame.from_ndarray(np.full((1, 24000), 0.1, "float32"), "flt", "mono")
+            frame.sample_rate = 8000
+            file.mux([*stream.encode(frame), *stream.encode(None)])
+    (tmp_path / "a.aac").write_bytes(joined.getvalue())
+    assert len(read_audio(tmp_path / "a.aac")[0]) / 8000 == pytest.approx(6, abs=0.2)
+    assert len(read_audio(write_wav(tmp_path / "a.wav", np.zeros(20002)))[0]) == 10001

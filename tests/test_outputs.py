@@ -8,7 +8,7 @@ import pytest
 import typer.main
 from conftest import SMALL_OPTIONS, STORED, use_fetched
 from drawn_signer import SIGNS, write_clips
-from test_lid import babble, write_wav
+from sounds import babble, write_wav
 
 import keras_mltsf
 from keras_mltsf import InputError
@@ -43,6 +43,7 @@ WRITERS = {
         "lid train lid.csv --system ivector --out out --overwrite",
         "out/classifier.tflite",
     ),
+    "lid pretrained": ("lid pretrained --out out --overwrite", "out/whisper.tflite"),
     "lid rhythm": ("lid rhythm 0.wav --textgrid out/t.TextGrid --overwrite", "out/t.TextGrid"),
     "lid detector": (
         "lid detector lid.csv --vowels a --out out/d.safetensors --overwrite",
@@ -99,6 +100,8 @@ def test_every_command_that_writes_is_listed():
 def test_a_command_replaces_its_own_result_and_nothing_else(name, project, offline, monkeypatch):
     if name == "web":
         use_fetched(offline, monkeypatch, "packages")
+    if name == "lid pretrained":
+        use_fetched(offline, monkeypatch, "whisper")
     line, target = WRITERS[name][0], project / WRITERS[name][1]
     call(line)
     if name != "demo":  # which takes long, and refuses a folder with anything else in it

@@ -67,7 +67,8 @@ def main() -> None:
         tell(f"Error: this needs {error.name}, which comes with the full install of keras_mltsf")
         sys.exit(1)
     except OSError as error:
-        advice = "; make room and run the same command again" * (error.errno == errno.ENOSPC)
+        is_full = error.errno == errno.ENOSPC
+        advice = "; make room and run the same command again" if is_full else ""
         place = f"{error.filename}: " if error.filename else ""
         tell(f"Error: {place}{error.strerror or error}{advice}")
         sys.exit(1)

@@ -45,7 +45,9 @@ def summarise(judged: Sequence[tuple[str, Answer]]) -> dict[str, Any]:
     """Rates in percent, and counts by truth and answer. "cannot tell" is an error too."""
     truths = sorted({truth for truth, _ in judged})
     named = [answer.language for _, answer in judged]
-    columns = sorted({*truths, *filter(None, named)}) + [CANNOT_TELL] * (None in named)
+    columns = sorted({*truths, *filter(None, named)})
+    if None in named:
+        columns.append(CANNOT_TELL)
     confusion = {truth: dict.fromkeys(columns, 0) for truth in truths}
     for truth, answer in judged:
         confusion[truth][answer.language or CANNOT_TELL] += 1

@@ -1,6 +1,7 @@
 """From any recording to MFCCs, and which of them are speech."""
 
 import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,21 +57,40 @@ def read_audio(path: Path, rate: int = RATE) -> tuple[np.ndarray, int]:
     """Mono samples at that rate, and the file's own rate."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")
-    chunks, count = [np.zeros(0, np.float32)], 0
     try:
         with open_media(path) as container:
             if not container.streams.audio:
                 raise InputError(f"{path}: the file has no sound")
-            stream, resampler = container.streams.audio[0], av.AudioResampler("flt", "mono", rate)
-            for frame in itertools.chain(container.decode(stream), [None]):
-                for part in resampler.resample(frame):
-                    chunks.append(part.to_ndarray()[0])
-                    count += part.samples
-                if max(count / rate, (container.duration or 0) / av.time_base) > MAX_SECONDS:
+            stream, seconds = container.streams.audio[0], [np.zeros(0, np.float32)]
+            stated = (container.duration or 0) / av.time_base
+            for second in _resampled(container.decode(stream), rate):
+                if max(stated, len(seconds)) > MAX_SECONDS:
                     raise InputError(f"{path}: longer than the limit of {MAX_SECONDS} s")
-            return np.nan_to_num(np.concatenate(chunks), posinf=0, neginf=0), stream.rate
+                seconds.append(second.to_ndarray()[0])
+            return np.nan_to_num(np.concatenate(seconds), posinf=0, neginf=0), stream.rate
     except av.FFmpegError as error:
         raise InputError(f"{path}: not a readable recording ({error.strerror})") from None
+
+
+def _resampled(frames: Iterable[av.AudioFrame], rate: int) -> Iterator[av.AudioFrame]:
+    """A second at a time. In joined files, the rate and the channels can change midway."""
+    for _, alike in itertools.groupby(frames, lambda f: (f.sample_rate, f.layout.nb_channels)):
+        resampler = av.AudioResampler("flt", "mono", rate, frame_size=rate)
+        for frame in _joined(alike):
+            yield from resampler.resample(frame)
+
+
+def _joined(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame | None]:
+    """Longer frames, as each call of the resampler is slow, and then the None that flushes it."""
+    waiting = av.AudioFifo()
+    for frame in frames:
+        frame.pts = None  # or the queue refuses gaps
+        waiting.write(frame)
+        if waiting.samples >= frame.sample_rate:
+            yield waiting.read()
+    if waiting.samples:
+        yield waiting.read()
+    yield None
 
 
 def read_speech(path: Path) -> Speech:

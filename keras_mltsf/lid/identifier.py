@@ -14,7 +14,7 @@ from keras_mltsf.lid import log_mel, pipeline, pretrained, whisper
 from keras_mltsf.lid.answers import Answer, Reason, check_choices
 from keras_mltsf.lid.audio import read_audio, read_speech
 from keras_mltsf.lid.description import INT8_CNN, Description, read_description
-from keras_mltsf.lid.speechlike import are_speech
+from keras_mltsf.lid.speechlike import MONOTONE_DB, are_speech
 from keras_mltsf.lid.windows import windows
 from keras_mltsf.runtime.description import open_graph
 
@@ -55,11 +55,8 @@ class Identifier:
         return self._answer(shares, whisper.MIN_PROBABILITY)
 
     def _by_trained_system(self, path: Path) -> Answer:
-        speech, held_out, voices = (
-            read_speech(path),
-            self.description.held_out,
-            self.description.voices,
-        )
+        speech = read_speech(path)
+        held_out, voices = self.description.held_out, self.description.voices
         with self._lock:
             scores = pipeline.scores(self.parts, speech)
         if scores is None or not (voices or _holds_speech(path)):  # music is no familiar voice
@@ -87,8 +84,10 @@ class Identifier:
 
 
 def _holds_speech(path: Path) -> bool:
+    """A monotone counts too, as a system may have been trained on artificial voices."""
     found = windows(read_audio(path, log_mel.RATE)[0])
-    return any(are_speech([window.speechlike for window in found]))
+    likenesses = [np.inf if w.articulation > MONOTONE_DB else w.speechlike for w in found]
+    return any(are_speech(likenesses))
 
 
 def open_parts(folder: Path, description: Description, int8: bool = False) -> pipeline.Parts:

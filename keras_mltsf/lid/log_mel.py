@@ -15,8 +15,8 @@ def log_mel(samples: np.ndarray) -> np.ndarray:
     """(frames, 80), with a frame centred on every 160th sample."""
     padded = np.pad(samples, _FFT // 2, "reflect")
     frames = np.lib.stride_tricks.sliding_window_view(padded, _FFT)[::HOP][:-1]
-    spectrum = scipy.fft.rfft(frames * _TAPER)
-    levels = np.log10(np.maximum((spectrum.real**2 + spectrum.imag**2) @ _MEL_BANK, 1e-10))
+    power = np.abs(scipy.fft.rfft(frames * _TAPER)) ** 2
+    levels = np.log10(np.maximum(power @ _MEL_BANK, 1e-10))
     return (np.maximum(levels, levels.max() - _DECADES) + 4) / 4
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-import safetensors.numpy
 
 from keras_mltsf.errors import InputError
 from keras_mltsf.files import atomic_file, named_or_fetched, write_record, write_text
@@ -78,6 +77,8 @@ def fetch_weights() -> Path:
 
 
 def read_weights(path: Path) -> dict[str, np.ndarray]:
+    import safetensors.numpy
+
     try:
         stored = safetensors.numpy.load_file(path)
     except (safetensors.SafetensorError, OSError, TypeError) as error:
@@ -105,7 +106,7 @@ def _convert(weights: Path, folder: Path) -> Description:
     from keras_mltsf.lid import whisper_network
 
     try:
-        model = whisper_network.build(stored, WINDOW_FRAMES)
+        model = whisper_network.build(stored, WINDOW_FRAMES, pooled=True)
     except (KeyError, ValueError) as error:
         raise InputError(f"{weights} is not shaped like {SOURCE}: {error}") from None
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,6 +1,7 @@
 """How much a spectrogram moves as speech does, and not as music or noise."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
@@ -10,18 +11,35 @@ from keras_mltsf.lid.log_mel import DECIBELS
 TELEPHONE_BANDS = slice(3, 60)
 MIN_ARTICULATION_DB = 1.4
 """Noise stays below this, however its loudness varies."""
+MONOTONE_DB = 4.5
+"""Music of several instruments stays below this."""
 NOTE_FRAMES, NOTE_WEIGHT = 30, 8.0
+STEADY_FRAMES, MAX_STEADINESS = 4, 0.85
+"""A voice's pitch wanders, and stays under 0.7. A ringtone's quick notes are over 0.9."""
 LIKELY, SURELY = 1.9, 3.2
 
 
-def speechlike(spectrogram: np.ndarray) -> float | None:
-    """About 4 for clear speech and mostly under 2 for music. None for what is surely no speech."""
+class Movement(NamedTuple):
+    """Of a spectrogram.
+
+    Attributes:
+        articulation: decibels that its broad shape changes by, at the pace of syllables.
+        speechlike: that, less its notes: about 4 for clear speech and mostly under 2 for music.
+    """
+
+    articulation: float
+    speechlike: float
+
+
+def movement(spectrogram: np.ndarray) -> Movement:
     levels = DECIBELS * spectrogram[:, TELEPHONE_BANDS]
     total = 10 * np.log10((10 ** (levels / 10)).sum(1))
     loud, levels = total > np.percentile(total, 99) - 20, np.maximum(levels, levels.max() - 50)
-    if (articulation := _articulation(levels, loud)) < MIN_ARTICULATION_DB:
-        return None
-    return articulation - NOTE_WEIGHT * _held_notes(levels, loud)
+    articulation, peaks = _articulation(levels, loud), levels - uniform_filter1d(levels, 7, 1)
+    if _is_steady(peaks, loud):
+        return Movement(articulation, -np.inf)
+    held_notes = _cosine(*_pairs(peaks, loud, NOTE_FRAMES))
+    return Movement(articulation, articulation - NOTE_WEIGHT * float(held_notes))
 
 
 def are_speech(likenesses: Sequence[float]) -> list[bool]:
@@ -31,15 +49,21 @@ def are_speech(likenesses: Sequence[float]) -> list[bool]:
 
 
 def _articulation(levels: np.ndarray, loud: np.ndarray) -> float:
-    """How many decibels the spectrum's broad shape changes by, at the pace of syllables."""
     change = uniform_filter1d(levels, 7, 0) - uniform_filter1d(levels, 40, 0)
     shape = uniform_filter1d(change - change.mean(1, keepdims=True), 5, 1)
     return float(np.sqrt(np.mean(shape[loud] ** 2)))
 
 
-def _held_notes(levels: np.ndarray, loud: np.ndarray) -> float:
-    """The correlation of the spectrum's fine peaks with those `NOTE_FRAMES` later."""
-    peaks = levels - uniform_filter1d(levels, 7, 1)
-    both = loud[:-NOTE_FRAMES] & loud[NOTE_FRAMES:]
-    now, later = peaks[:-NOTE_FRAMES][both], peaks[NOTE_FRAMES:][both]
-    return float((now * later).sum() / np.sqrt((now**2).sum() * (later**2).sum() + 1e-9))
+def _is_steady(peaks: np.ndarray, loud: np.ndarray) -> bool:
+    alike = _cosine(*_pairs(peaks, loud, STEADY_FRAMES), axis=1)
+    return 2 * (alike > MAX_STEADINESS).sum() > len(alike)
+
+
+def _pairs(peaks: np.ndarray, loud: np.ndarray, lag: int) -> tuple[np.ndarray, np.ndarray]:
+    """The fine peaks of loud frames, and of the loud frames so much later."""
+    both = loud[:-lag] & loud[lag:]
+    return peaks[:-lag][both], peaks[lag:][both]
+
+
+def _cosine(a: np.ndarray, b: np.ndarray, axis: int | None = None) -> np.ndarray:
+    return (a * b).sum(axis) / np.sqrt((a**2).sum(axis) * (b**2).sum(axis) + 1e-9)

@@ -48,23 +48,27 @@ class _Weights:
         return _gelu(_applied(layer, padded, self.weight.T, self.bias))
 
 
-def build(stored: Mapping[str, np.ndarray], frames: int) -> keras.Model:
+def build(stored: Mapping[str, np.ndarray], frames: int, pooled: bool) -> keras.Model:
     """From a log-mel spectrogram (1, frames, 80) to logits (1, 100): `LANGUAGES`, then no speech.
 
     Args:
         stored: the weights of `openai/whisper-tiny`, by their names in its safetensors file.
+        pooled: average neighbouring steps after the first attention. The original does not, but
+            hardly minds, and all that follows takes half the time.
     """
     spectrogram, weights = keras.Input((frames, BANDS), batch_size=1), _Weights(stored, "model")
-    heard = _encode(spectrogram, weights / "encoder")
+    heard = _encode(spectrogram, weights / "encoder", pooled)
     return keras.Model(spectrogram, _first_step(heard, weights / "decoder"))
 
 
-def _encode(x: Tensor, encoder: _Weights) -> Tensor:
+def _encode(x: Tensor, encoder: _Weights, pooled: bool) -> Tensor:
     x = (encoder / "conv2").convolution((encoder / "conv1").convolution(x, 1), 2)
     x = x + (encoder / "embed_positions").weight[None, : x.shape[1]]
     for number in range(LAYERS):
         block = encoder / "layers" / number
         x = x + _attend((block / "self_attn_layer_norm").norm(x), block / "self_attn")
+        if pooled and number == 0:
+            x = keras.layers.AveragePooling1D(2)(x)
         x = x + _feed_forward(x, block)
     return (encoder / "layer_norm").norm(x)
 

@@ -8,7 +8,7 @@ import numpy as np
 from keras_mltsf.lid.audio import audible_among, decibels
 from keras_mltsf.lid.log_mel import HOP, log_mel
 from keras_mltsf.lid.pipeline import BLOCK
-from keras_mltsf.lid.speechlike import speechlike
+from keras_mltsf.lid.speechlike import MIN_ARTICULATION_DB, movement
 
 WINDOW_FRAMES, LEAD_FRAMES = 600, 50
 """A window starts with silence, as Whisper does worse on one that speech fills."""
@@ -17,12 +17,13 @@ LEVEL = 0.1
 
 
 class Window(NamedTuple):
-    speechlike: float
     spectrogram: np.ndarray
+    articulation: float
+    speechlike: float
 
 
 def windows(samples: np.ndarray) -> Iterator[Window]:
-    """Evenly spaced, from the first sound to the last, but for those that hold no speech."""
+    """Evenly spaced, from the first sound to the last, but for those of mere noise."""
     frames = samples[: len(samples) // HOP * HOP].reshape(-1, HOP)
     if len(frames) < BLOCK or not (audible := audible_among(decibels(frames))).any():
         return
@@ -35,8 +36,9 @@ def windows(samples: np.ndarray) -> Iterator[Window]:
             sound = (sound - sound.mean()) * (LEVEL / sound.std())
             padding = (LEAD_FRAMES * HOP, (WINDOW_FRAMES - LEAD_FRAMES - length) * HOP)
             spectrogram = log_mel(np.pad(sound, padding))
-            if (likeness := speechlike(spectrogram[LEAD_FRAMES:][:length])) is not None:
-                yield Window(likeness, spectrogram)
+            window = Window(spectrogram, *movement(spectrogram[LEAD_FRAMES:][:length]))
+            if window.articulation >= MIN_ARTICULATION_DB:
+                yield window
 
 
 def likeliest_windows(samples: np.ndarray, most: int) -> list[Window]:

@@ -8,8 +8,9 @@ from keras_mltsf.allocator import keep_freed_memory
 from keras_mltsf.errors import InputError, refuse
 from keras_mltsf.layers.common import Tensor
 from keras_mltsf.models import evaluation, recipe
+from keras_mltsf.models.clip_metrics import ClipMetrics
 from keras_mltsf.models.curriculum import Curriculum
-from keras_mltsf.models.evaluation import ClipMetrics, as_list, check_labels
+from keras_mltsf.models.evaluation import as_list, check_labels
 from keras_mltsf.models.objective import total_loss
 from keras_mltsf.models.optimiser import GuardedAdam, Schedule, recipe_optimiser
 from keras_mltsf.settings import Settings

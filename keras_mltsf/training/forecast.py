@@ -57,7 +57,8 @@ def gigabytes(model: MLTSFNet, batches: Batches, dev: Dataset | None) -> float:
     clips = batches.dataset.bytes_in_memory + (dev.bytes_in_memory if dev else 0)
     waiting = (batches.workers + batches.max_queue_size + 1) * frames
     at_once = min(frames, encoder.frames_at_once(shape) or frames)
-    kept, base = encoder.bytes_a_value * at_once, BASE_GB + PARTS_GB * (at_once < frames)
+    kept = encoder.bytes_a_value * at_once
+    base = BASE_GB + PARTS_GB if at_once < frames else BASE_GB
     regions = _REGION_BYTES * frames * sum(architecture.fusion.region_sizes) * encoder.width
     return base + (clips + (waiting + kept) * math.prod(shape) + regions) / 1e9
 
