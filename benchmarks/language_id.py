@@ -189,12 +189,12 @@ def pretrained(root, scratch):
     print(f"{five.description.bytes:,} bytes")
 
 
-def try_systems(scratch, seen, tests):
+def try_systems(scratch, seen, tests, systems=SYSTEMS):
     """Trains each system on rows of path, language and speaker. Tests have paths and languages."""
     write_table(
         scratch / "seen.csv", ("path", "language", "speaker"), [[*map(str, r)] for r in seen]
     )
-    for system in SYSTEMS:
+    for system in systems:
         mltsf("train", scratch / "seen.csv", "--system", system, "--out", scratch / system)
         for name, rows in tests.items():
             paths, truths = zip(*rows, strict=True)
@@ -223,8 +223,9 @@ def new_voices(root, scratch):
 
 
 def many_voices(root, scratch):
-    """Two voices a language, so that training can hold speakers out."""
-    try_systems(scratch, spoken_by(root, FIRST_VOICES) + spoken_by(root, SECOND_VOICES), {})
+    """Two voices a language, so that training can hold speakers out. The CNN is left out."""
+    seen = spoken_by(root, FIRST_VOICES) + spoken_by(root, SECOND_VOICES)
+    try_systems(scratch, seen, {}, [system for system in SYSTEMS if system != "cnn"])
 
 
 if __name__ == "__main__":

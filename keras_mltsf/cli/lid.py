@@ -34,7 +34,7 @@ def _convert_with_tensorflow() -> None:
 
 @app.command()
 def identify(
-    paths: Annotated[list[Path], Argument(metavar="[MODEL] RECORDING...")],
+    paths: Annotated[list[Path], Argument(metavar="[MODEL] RECORDING")],
     languages: Languages = None,
     int8: Int8 = False,
     json: common.Json = False,
