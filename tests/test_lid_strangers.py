@@ -76,6 +76,15 @@ def test_a_stored_identifier_declines_music_and_says_what_it_lacks(tmp_path):
     assert done.stdout.count("cannot tell") == len(paths) and "train it again" in done.stderr
 
 
+def test_an_identifier_of_format_version_2_keeps_its_answers_and_its_guard(tmp_path):
+    identify = Identifier(STORED.with_name("v3") / "lid").identify
+    for language, probability in (("slow", 0.959), ("quick", 0.906)):
+        answer = identify(write_wav(tmp_path / "a.wav", babble(language, 11)[0]))
+        assert answer.language == language
+        assert answer.probability == pytest.approx(probability, abs=0.01)
+    assert identify(prompts("it", 1)[0]).reason == "unfamiliar voice"
+
+
 def test_declining_is_an_error_and_is_counted_apart():
     scores = {"a": 0.6, "b": 0.4}
     named, declined = Answer("a", 0.6, None, scores), Answer(None, 0, "unfamiliar voice", scores)

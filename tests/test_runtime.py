@@ -42,6 +42,13 @@ def test_models_and_builds_of_format_version_1_still_open(model, tolerance):
     assert names(Recognizer(STORED / model, beam=4).transcribe(VIDEO)) == EXPECTED["glosses"]
 
 
+def test_a_run_of_format_version_3_still_opens():
+    folder = STORED.with_name("v3")
+    expected = json.loads((folder / "expected.json").read_text())["probabilities"]
+    found = np.exp(Recognizer(folder / "run").log_probs(VIDEO)[0])
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
 def test_builds_scoring_and_help_load_neither_tensorflow_nor_keras(corpus):
     for args in (
         ["--help"],

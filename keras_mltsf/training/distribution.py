@@ -15,7 +15,7 @@ from keras_mltsf.errors import InputError
 
 T = TypeVar("T")
 
-_CUDA_PACKAGES = {"tensorflow": "tensorflow[and-cuda]", "jax": "jax[cuda12]"}
+_CUDA_PACKAGES = {"tensorflow": "tensorflow[and-cuda]", "jax": "jax[cuda13]"}
 
 
 def gpus() -> list[str]:
