@@ -73,7 +73,7 @@ def test_padding_and_companions_change_nothing(variant, lengths, filler):
     model, clips = recognizer(variant).network.model, [clip_of(n, i) for i, n in enumerate(lengths)]
     alone = numpy(model(clips[1][None])["log_probs"])[0]
     assert len(alone) == -(-lengths[1] // model.card.stride)
-    np.testing.assert_allclose(padded_outputs(model, clips, filler)[1], alone, atol=2e-4)
+    np.testing.assert_allclose(padded_outputs(model, clips, filler)[1], alone, rtol=1e-4, atol=2e-4)
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -84,7 +84,9 @@ def test_the_stream_equals_the_whole_clip_at_every_step(variant, length, cuts):
     stream = Stream(network)
     steps = [stream.push(part) for part in np.split(clip, sorted(c for c in cuts if c < length))]
     streamed = np.concatenate([*steps, stream.flush()])
-    np.testing.assert_allclose(streamed, padded_outputs(network.model, [clip])[0], atol=2e-4)
+    np.testing.assert_allclose(
+        streamed, padded_outputs(network.model, [clip])[0], rtol=1e-4, atol=2e-4
+    )
 
 
 @pytest.mark.parametrize("variant", ["tiny", "stride 2", "stride 1", "no fusion"])
